@@ -1,0 +1,1 @@
+"""Metrics, voting, Scott-Knott and Borda count, as plain functions on arrays."""
