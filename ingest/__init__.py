@@ -1,0 +1,1 @@
+"""Find the data, name its patients and split them."""
