@@ -1,0 +1,1 @@
+"""Describe a finished run, from plain data."""

@@ -1,0 +1,1 @@
+"""Build the served model and predict with it."""
