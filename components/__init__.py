@@ -1,0 +1,1 @@
+"""TFX components: a spec and a thin executor each."""

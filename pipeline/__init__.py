@@ -1,0 +1,1 @@
+"""Settings, the DAG, the local runner and the command line."""
