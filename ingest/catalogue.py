@@ -3,7 +3,8 @@
 import os
 import re
 import unicodedata
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -41,10 +42,46 @@ def find_images(data: str, cache: str, patient_pattern: str | None = None) -> Ca
             raise InputError(f"{data} is not a folder, a local .zip or .tar.gz, or a manifest.")
         root = str(archives.unpacked(Path(data), Path(cache, "unpacked")))
     files = visible_files(root)
-    manifests = [path for path in files if re.search(r"(^|/)manifest\.(csv|xlsx)$", path.lower())]
-    if len(manifests) == 1:
-        return _finished(_from_manifest(os.path.join(root, manifests[0])), patient_pattern)
+    if manifest := _only_manifest(root, files):
+        return _finished(_from_manifest(manifest), patient_pattern)
     return _finished(_from_names(root, image_paths(files, data), data), patient_pattern)
+
+
+def images_to_predict(
+    inputs: Sequence[str], patient_pattern: str | None
+) -> tuple[list[Record], list[Skipped]]:
+    """Unlabelled records, with whole paths, for images, folders and manifests."""
+    check_pattern(patient_pattern)
+    records, skipped = [], []
+    for given in inputs:
+        if not storage.exists(given):
+            raise InputError(f"{given} does not exist.")
+        if storage.is_folder(given):
+            files = visible_files(given)
+            found = Catalogue(given, [Record(path, "") for path in image_paths(files, given)], [])
+            if manifest := _only_manifest(given, files):
+                # It describes the images that it lists, and hides none.
+                listed = _with_whole_paths(_from_manifest(manifest, labelled=False))
+                described = {os.path.normpath(record.path): record for record in listed}
+                records += [
+                    described.get(os.path.normpath(one.path), one)
+                    for one in _with_whole_paths(found)
+                ]
+                continue
+        elif given.lower().endswith(sheets.EXTENSIONS):
+            found = _from_manifest(given, labelled=False)
+        else:
+            found = Catalogue("", [Record(given, "")], [])
+        records += _with_whole_paths(found)
+        skipped += found.skipped
+    return _finished(Catalogue("", records, []), patient_pattern).records, skipped
+
+
+def check_pattern(pattern: str | None) -> None:
+    try:
+        re.compile(pattern or "")
+    except re.error as error:
+        raise InputError(f"the patient pattern is not a regular expression: {error}") from error
 
 
 def visible_files(root: str) -> list[str]:
@@ -88,6 +125,15 @@ def patient_in(path: str, pattern: str | None) -> str:
     return (match[1] if match.re.groups else match[0]) or "" if match else ""
 
 
+def _only_manifest(root: str, files: list[str]) -> str | None:
+    manifests = [path for path in files if re.search(r"(^|/)manifest\.(csv|xlsx)$", path.lower())]
+    return os.path.join(root, manifests[0]) if len(manifests) == 1 else None
+
+
+def _with_whole_paths(catalogue: Catalogue) -> list[Record]:
+    return [replace(one, path=os.path.join(catalogue.root, one.path)) for one in catalogue.records]
+
+
 def _from_names(root: str, paths: list[str], source: str) -> Catalogue:
     parsed = {path: breakhis.parse_name(path) for path in paths}
     named = [record for record in parsed.values() if record]
@@ -128,10 +174,10 @@ def _class_folders(paths: list[str]) -> list[str]:
     return levels[(familiar or varying)[0]] if varying else [""] * len(paths)
 
 
-def _from_manifest(manifest: str) -> Catalogue:
+def _from_manifest(manifest: str, labelled: bool = True) -> Catalogue:
     sheet = sheets.read_sheet(manifest, MOST_FILES)
     path_column = sheet.require("path", "file", "filename", "file_name", "image")
-    label_column = sheet.require("label", "class")
+    label_column = sheet.require("label", "class") if labelled else None
     patient_column = sheet.find("patient", "patient_id", "case", "case_id")
     power_column = sheet.find("magnification", "mag")
     root = os.path.dirname(manifest)
@@ -149,9 +195,9 @@ def _from_manifest(manifest: str) -> Catalogue:
                 Skipped(path, f"line {sheet.lines[index]} names it, but it does not exist")
             )
             continue
-        patient = "" if patient_column is None else row[patient_column]
+        label, patient = ("" if one is None else row[one] for one in (label_column, patient_column))
         power = "" if power_column is None or is_missing(row[power_column]) else row[power_column]
-        records.append(Record(found, row[label_column], patient, normal_magnification(power)))
+        records.append(Record(found, label, patient, normal_magnification(power)))
     if not records:
         raise InputError(
             f"none of the images in {manifest} exists: {some_of(one.path for one in missing)}. "

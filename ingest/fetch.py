@@ -79,3 +79,5 @@ def _continue_download(url: str, file: Path) -> None:
                 if max(done, total) > MOST_BYTES:
                     raise InputError(f"{url} is larger than the limit of {MOST_BYTES // 10**9} GB.")
                 progress.report("Downloading", done, total)
+    if done < total:
+        raise requests.ConnectionError

@@ -13,7 +13,7 @@ MOST_TRAINING_ROWS = 20_000
 """An SVM's kernel matrix grows with the square of its rows."""
 
 
-def take(values: Values, rows: NDArray[Any]) -> Values:
+def take(values: Values, rows: NDArray[Any] | slice) -> Values:
     return {key: column[rows] for key, column in values.items()}
 
 

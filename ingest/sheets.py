@@ -194,9 +194,8 @@ def _from_the_header(rows: list[Row]) -> list[Row]:
 
 
 def _is_header(cells: list[str], filled: int, usual: int) -> bool:
-    return filled >= usual or (
-        filled > 1 and (filled + (not cells[0]) >= usual or filled > max(2, usual / 2))
-    )
+    spans_the_table = any(cells[usual - 1 :]) and filled + 1 >= usual
+    return filled >= usual or (filled > 1 and (spans_the_table or filled > max(2, usual / 2)))
 
 
 def _rectangle(rows: list[Row], source: str) -> list[list[str]]:

@@ -124,7 +124,10 @@ def rows_to_predict(
             )
             for row in np.flatnonzero(known & (values[column.key] == "")):
                 known[row] = False
-                reason = f"{cells[row]!r} in column {column.name!r} is not one of {some_of(column.levels, 12)}"
+                reason = (
+                    f"{cells[row]!r} in column {column.name!r} is not one of "
+                    f"{some_of(column.levels, 12)}"
+                )
                 skipped.append(Skipped(f"line {sheet.lines[row]}", reason))
     return np.array(sheet.lines, dtype=int)[known].tolist(), take(values, known), skipped
 
@@ -150,7 +153,8 @@ def _records(sheet: Sheet, roles: Roles, values: Values) -> list[Record]:
     if len(set(labels)) > MOST_CLASSES:
         raise InputError(
             f"the label column {sheet.header[roles.label]!r} has {len(set(labels)):,} different "
-            f"values, and the limit is {MOST_CLASSES} classes. Name a column of classes with --label."
+            f"values, and the limit is {MOST_CLASSES} classes. Name a column of classes with "
+            "--label."
         )
     ids = [""] * len(labels) if roles.patient is None else one_spelling(sheet.cells(roles.patient))
     rows = zip(labels, *(values[key].tolist() for key in sorted(values)), strict=True)

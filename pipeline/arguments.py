@@ -19,7 +19,10 @@ class _Parser(argparse.ArgumentParser):
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="histovote",
-        description="Train ensembles on histology images or tables, check them on unseen patients, and serve them.",
+        description=(
+            "Train ensembles on histology images or tables, check them on unseen patients, and "
+            "serve them."
+        ),
         epilog=_EPILOG,
     )
     parser.add_argument("--version", action="store_true", help="print the version")

@@ -96,7 +96,8 @@ def run_table(file: str, out: str, settings: TableSettings) -> Results:
         file, settings.options(TableOptions), splitting, earlier_sides(out, splitting)
     ).dataset
     progress.note(
-        f"Label: {dataset.label_column}. Features: {some_of((one.name for one in dataset.columns), 60)}."
+        f"Label: {dataset.label_column}. Features: "
+        f"{some_of((one.name for one in dataset.columns), 60)}."
     )
     for name, reason in dataset.dropped_columns.items():
         progress.note(f"Dropped column {name}: {reason}.")

@@ -1,7 +1,6 @@
 """Every setting, with its default: read from YAML, then overridden by flags."""
 
 import difflib
-import re
 from collections.abc import Mapping
 from dataclasses import fields
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
@@ -11,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from histovote import storage
 from histovote.errors import InputError
+from histovote.ingest.catalogue import check_pattern
 from histovote.trainer.backbones import BACKBONES
 
 Options = TypeVar("Options")
@@ -94,10 +94,7 @@ class ImageSettings(Settings):
     @field_validator("patient_pattern")
     @classmethod
     def _regular_expression(cls, pattern: str | None) -> str | None:
-        try:
-            re.compile(pattern or "")
-        except re.error as error:
-            raise ValueError(f"it is not a regular expression ({error})") from error
+        check_pattern(pattern)
         return pattern
 
 

@@ -60,7 +60,10 @@ def print_ranking(ranking: Mapping[str, Any]) -> None:
         ]
         for one in ranking["candidates"]
     ]
-    caption = f"Scott-Knott on {metrics[0]} ({ranking['design']}, alpha {ranking['alpha']}), then Borda count"
+    caption = (
+        f"Scott-Knott on {metrics[0]} ({ranking['design']}, alpha {ranking['alpha']}), then "
+        "Borda count"
+    )
     lower = (
         [f"Lower is better for {', '.join(names)}."]
         if (names := ranking["lower_is_better"])

@@ -16,8 +16,14 @@ def protocol(results: Results) -> str:
             return "Patient protocol: no patient is on both sides of a split."
         return "Patient protocol: the table names no patients, so each distinct row counts as one."
     if results["kind"] == "images":
-        return "Paper protocol: split by image. A patient is on both sides, so these figures overstate the accuracy on new patients."
-    return "Paper protocol: all rows are cross-validated, and SMOTE runs before the folds are cut, so these figures can overstate the accuracy on new patients."
+        return (
+            "Paper protocol: split by image. A patient is on both sides, so these figures "
+            "overstate the accuracy on new patients."
+        )
+    return (
+        "Paper protocol: all rows are cross-validated, and SMOTE runs before the folds are cut, "
+        "so these figures can overstate the accuracy on new patients."
+    )
 
 
 def held_out(results: Results) -> str:
@@ -32,7 +38,8 @@ def held_out(results: Results) -> str:
     accuracy, balanced = (with_interval(test, name) for name in ("accuracy", "balanced_accuracy"))
     return (
         f"On {examples}: accuracy {accuracy}, balanced accuracy {balanced}. "
-        f"Always answering {results['commonest_class']} scores {test['commonest_class_accuracy']:.1%}."
+        f"Always answering {results['commonest_class']} scores "
+        f"{test['commonest_class_accuracy']:.1%}."
     )
 
 

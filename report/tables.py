@@ -63,7 +63,10 @@ def summary(results: Results) -> Table:
         _examples(results),
         "Patients",
     ]
-    caption = f"Accuracy, cross-validated (CV) and held out, under the {results['protocol']} protocol. Base is always answering the commonest class."
+    caption = (
+        f"Accuracy, cross-validated (CV) and held out, under the {results['protocol']} protocol. "
+        "Base is always answering the commonest class."
+    )
     return Table("summary", caption, header, rows)
 
 
@@ -113,7 +116,10 @@ def gains(results: Results) -> Table:
         "95% interval",
         "Beyond noise",
     ]
-    caption = "Gain in cross-validated accuracy, paired by fold. It is beyond noise if Scott-Knott puts the two in different clusters."
+    caption = (
+        "Gain in cross-validated accuracy, paired by fold. It is beyond noise if Scott-Knott "
+        "puts the two in different clusters."
+    )
     return Table("ensemble-gain", caption, header, rows)
 
 

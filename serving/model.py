@@ -1,0 +1,58 @@
+"""A pushed model, loaded and ready to answer."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from histovote.errors import InputError
+from histovote.serving.versions import ModelInfo, version_folder
+
+Tensors = Mapping[str, NDArray[Any]]
+"""Arrays by name, with one entry for each example."""
+
+
+class Model:
+    def __init__(self, out: str, version: int) -> None:
+        self.version, folder = version, version_folder(out, version)
+        self.info = ModelInfo.load(folder)
+        # A session loads the graph in C++. tf.saved_model.load rebuilds it in Python, op by op.
+        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        try:
+            with self._session.graph.as_default():
+                loaded = tf.compat.v1.saved_model.load(self._session, ["serve"], folder)
+        except (OSError, tf.errors.OpError) as error:
+            raise InputError(
+                f"{folder} is damaged. Delete it, and run the pipeline again."
+            ) from error
+        self.signatures = loaded.signature_def
+
+    def run(self, inputs: Tensors) -> Tensors:
+        signature = self.signatures["explain"]
+        return self._session.run(
+            {key: output.name for key, output in signature.outputs.items()},
+            {signature.inputs[key].name: values for key, values in inputs.items()},
+        )
+
+    def run_together(self, requests: Sequence[Tensors]) -> list[Tensors | InputError]:
+        """Answer several requests in one batch. One that fails spoils no other."""
+        try:
+            outputs = self.run(
+                {key: np.concatenate([one[key] for one in requests]) for key in requests[0]}
+            )
+        except tf.errors.InvalidArgumentError:
+            if len(requests) == 1:
+                return [InputError("the model cannot decode it")]
+            return [answer for one in requests for answer in self.run_together([one])]
+        ends = np.cumsum([size_of(one) for one in requests])
+        starts = [0, *ends[:-1]]
+        return [
+            {key: values[start:end] for key, values in outputs.items()}
+            for start, end in zip(starts, ends, strict=True)
+        ]
+
+
+def size_of(tensors: Tensors) -> int:
+    return len(next(iter(tensors.values())))
