@@ -11,9 +11,9 @@ from tfx.utils import path_utils
 from histovote import storage
 from histovote.components.base import Artifacts
 from histovote.ingest.dataset import Dataset
+from histovote.trainer.member_specs import MOST_MEMBERS
 from histovote.trainer.members import describe_member
 
-MOST_MEMBERS = 16
 MEMBER_INPUTS = {
     f"member_{number}": ChannelParameter(type=standard_artifacts.Model, optional=True)
     for number in range(1, MOST_MEMBERS + 1)

@@ -44,7 +44,12 @@ def gate_config(
         gate.per_slice_thresholds[name].thresholds.add(
             slicing_specs=[tfma.SlicingSpec()], threshold=threshold
         )
-    shared = {"model_type": "tf_generic", "signature_name": "evaluate", "label_key": "class_index"}
+    shared = {
+        "model_type": "tf_generic",
+        "signature_name": "evaluate",
+        "label_key": "class_index",
+        "prediction_key": "probabilities",
+    }
     return tfma.EvalConfig(
         model_specs=[
             tfma.ModelSpec(name=CANDIDATE, **shared),
@@ -94,7 +99,9 @@ def read_evaluation(evaluation: types.Artifact, dataset: Dataset) -> Evaluation:
     served = values.get((SERVED, "balanced_accuracy"))
     return Evaluation(
         [dataset.records[index] for index in table[:, 0].astype(int)],
-        table[:, 2:],
+        table[:, 4:],
+        table[:, 2].astype(int),
+        table[:, 3] > 0,
         validation.validation_ok,
         sorted(
             _explain(one, balanced)

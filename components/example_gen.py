@@ -25,6 +25,7 @@ from histovote.ingest.pictures import servable_bytes
 from histovote.ingest.splits_file import earlier_sides
 from histovote.ingest.splitting import SplitOptions
 from histovote.ingest.tables import plan_table, published_study
+from histovote.output_folder import mark
 from histovote.trainer.table_training import COLUMN_PREFIX
 
 Features = dict[str, Any]
@@ -49,7 +50,11 @@ _OUTPUTS = {
 
 
 class ImageExampleGenSpec(types.ComponentSpec):
-    PARAMETERS = _SHARED_PARAMETERS | {"patient_pattern": optional(str)}
+    PARAMETERS = _SHARED_PARAMETERS | {
+        "patient_pattern": optional(str),
+        "target": optional(str),
+        "pooled": optional(int),
+    }
     INPUTS = {}
     OUTPUTS = _OUTPUTS
 
@@ -88,7 +93,13 @@ class _Executor(BaseBeamExecutor):
 class ImageExecutor(_Executor):
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: Properties) -> None:
         splitting, out = _split_options(properties), properties["out"]
-        options = ImageOptions(properties.get("patient_pattern"), properties.get("positive"))
+        mark(out)
+        options = ImageOptions(
+            properties.get("patient_pattern"),
+            properties.get("positive"),
+            properties.get("target", "label"),
+            bool(properties.get("pooled")),
+        )
         dataset, root = plan_images(
             properties["data"], options, splitting, f"{out}/cache", earlier_sides(out, splitting)
         )
@@ -111,6 +122,7 @@ class ImageExecutor(_Executor):
 class TableExecutor(_Executor):
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: Properties) -> None:
         splitting = _split_options(properties)
+        mark(properties["out"])
         lists = {
             name: json.loads(properties.get(name, "[]")) for name in ("drop", "keep", "nominal")
         }

@@ -11,7 +11,8 @@ from histovote.ensemble.metrics import chance_level, confusion_matrix, scores
 
 NAMES = ("accuracy", "balanced_accuracy", "margin_over_chance", "predictions")
 Rows = list[list[float]]
-"""For each example: its index in the data set, its class, and the model's probabilities."""
+"""For each example: its index in the data set, its class, the model's call, whether the model is
+sure, and its probabilities."""
 
 
 class GateMetrics(metric_types.Metric):
@@ -42,7 +43,12 @@ class _Collect(beam.CombineFn):
         [(label, probabilities, _)] = metric_util.to_label_prediction_example_weight(
             example, eval_config=self._eval_config, model_name=self._model_name, flatten=False
         )
-        rows.append(np.hstack([example.features["index"], label, probabilities]).tolist())
+        outputs = example.predictions.get(self._model_name, example.predictions)
+        rows.append(
+            np.hstack(
+                [example.features["index"], label, outputs["call"], outputs["sure"], probabilities]
+            ).tolist()
+        )
         return rows
 
     def merge_accumulators(self, parts: Iterable[Rows]) -> Rows:
@@ -50,8 +56,8 @@ class _Collect(beam.CombineFn):
 
     def extract_output(self, rows: Rows) -> dict[Any, Any]:
         table = np.array(sorted(rows))
-        labels, probabilities = table[:, 1].astype(int), table[:, 2:]
-        confusion = confusion_matrix(labels, probabilities.argmax(axis=1), probabilities.shape[1])
+        labels, calls = table[:, 1:3].T.astype(int)
+        confusion = confusion_matrix(labels, calls, table.shape[1] - 4)
         accuracy, balanced = (scores(confusion)[name] for name in NAMES[:2])
         values = [accuracy, balanced, balanced - chance_level(confusion.sum(axis=1)), table]
         return dict(zip(self._keys, values, strict=True))

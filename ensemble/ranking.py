@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from histovote.ensemble.borda import borda_points, borda_ranks
 from histovote.ensemble.candidates import Candidate
 from histovote.ensemble.scott_knott import Design, scott_knott
+from histovote.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,32 @@ def standings(scores: ArrayLike, design: Design = "blocked", alpha: float = 0.05
     best = table[clusters == 1].mean(axis=2)
     places = zip(borda_ranks(best).tolist(), borda_points(best).tolist(), strict=True)
     return [Standing(1, *next(places)) if one == 1 else Standing(one) for one in clusters.tolist()]
+
+
+def select_within(
+    candidates: Sequence[Candidate],
+    most_cost: float,
+    metrics: Sequence[str],
+    design: Design,
+    alpha: float,
+) -> Candidate:
+    """The winner of a contest among the candidates that cost no more than that."""
+    fitting = [candidate for candidate in candidates if candidate.cost <= most_cost]
+    if not fitting:
+        cheapest = min(candidates, key=lambda candidate: candidate.cost)
+        raise InputError(
+            f"nothing fits max_latency_ms: the quickest, {cheapest.name}, takes "
+            f"{cheapest.cost:.0f} ms. Raise it."
+        )
+    return select(fitting, rank_candidates(fitting, metrics, design, alpha))
+
+
+def rank_candidates(
+    candidates: Sequence[Candidate], metrics: Sequence[str], design: Design, alpha: float
+) -> list[Standing]:
+    return standings(
+        [[one.fold_scores[metric] for metric in metrics] for one in candidates], design, alpha
+    )
 
 
 def select(candidates: Sequence[Candidate], ranked: Sequence[Standing]) -> Candidate:

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+_MIXTURE_STEPS = 100
+
 
 def soft_vote(probabilities: NDArray[np.floating]) -> NDArray[np.floating]:
     """Average the members: (members, examples, classes) -> (examples, classes)."""
@@ -26,3 +28,17 @@ def vote_weights(members: int) -> NDArray[np.floating]:
     """
     weights = 1 + 0.01 * 0.5 ** np.arange(members)
     return weights / weights.sum()
+
+
+def fit_weights(
+    probabilities: NDArray[np.floating], labels: NDArray[np.integer]
+) -> NDArray[np.floating]:
+    """The mixture under which the labels are likeliest, with classes weighted equally."""
+    likelihoods = probabilities[:, np.arange(len(labels)), labels] + 1e-9
+    weights, importance = (
+        np.full(len(probabilities), 1 / len(probabilities)),
+        1 / np.bincount(labels)[labels],
+    )
+    for _ in range(_MIXTURE_STEPS):
+        weights *= likelihoods / (weights @ likelihoods) @ importance / importance.sum()
+    return weights

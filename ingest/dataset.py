@@ -61,6 +61,10 @@ class Dataset:
     def classes(self) -> list[str]:
         return sorted({record.label for record in self.records})
 
+    @property
+    def positive_index(self) -> int | None:
+        return None if self.positive is None else self.classes.index(self.positive)
+
     def units(self) -> list[str]:
         """For each record, what the split keeps together, named so as to outlast added data."""
         if self.protocol == "patient":

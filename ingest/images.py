@@ -10,9 +10,10 @@ from histovote import storage
 from histovote.errors import InputError, some_of
 from histovote.ingest import pictures
 from histovote.ingest.catalogue import Catalogue, find_images
-from histovote.ingest.dataset import Dataset, Record, Skipped, positive_class
+from histovote.ingest.dataset import POOLED, Dataset, Record, Skipped, positive_class
 from histovote.ingest.names import identity
 from histovote.ingest.splitting import SplitOptions, plan_groups, split
+from histovote.ingest.subtypes import by_subtype
 from histovote.threads import in_threads
 
 MOST_UNUSABLE_SHARE = 0.05
@@ -23,6 +24,8 @@ COPY = "it is a copy of "
 class ImageOptions:
     patient_pattern: str | None = None
     positive: str | None = None
+    target: str = "label"
+    pooled: bool = False
 
 
 def plan_images(
@@ -61,8 +64,12 @@ def catalogue_dataset(
         if original is not record:
             skipped.append(Skipped(record.path, COPY + original.path))
     records = list(kept.values())
+    if options.target == "subtype":
+        records = by_subtype(records, catalogue.records, splitting, skipped)
     positive = positive_class(sorted({record.label for record in records}), options.positive)
-    return Dataset("images", splitting.protocol, records, [], positive, skipped)
+    return Dataset(
+        "images", splitting.protocol, records, [POOLED] * options.pooled, positive, skipped
+    )
 
 
 def assign_folds(
@@ -80,7 +87,7 @@ def assign_folds(
     folds = split(dataset.records, dataset.units(), splitting, earlier, source=source, noun=noun)
     for record, fold in zip(dataset.records, folds, strict=True):
         record.fold = fold
-    dataset.groups = plan_groups(dataset.records, splitting.folds)
+    dataset.groups = dataset.groups or plan_groups(dataset.records, splitting.folds)
 
 
 def check_pixels(catalogue: Catalogue, cache: str, source: str) -> None:

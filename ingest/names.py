@@ -6,7 +6,7 @@ MAGNIFICATION = "^[xX\u00d7]? ?0*([0-9]+)(?:[.,]0*)? ?[xX\u00d7]?$"
 """How people write a magnification. Python and the served graph share this pattern."""
 
 _BREAKHIS = re.compile(
-    r"SOB_(?P<label>[BM])_(?P<subtype>[A-Z]{1,2})[-_](?P<year>\d\d)-(?P<case>\d+)[A-Z]*"
+    r"SOB_(?P<label>[BM])_(?P<subtype>[A-Z]{1,2})[-_](?P<year>\d\d)-(?P<case>\d+)(?P<slide>[A-Z]*)"
     r"-(?P<power>\d+)-\d+",
     re.IGNORECASE,
 )

@@ -72,12 +72,12 @@ def _run(parser: argparse.ArgumentParser) -> None:
     _image_data(parser)
     _pipeline(parser)
     parser.add_argument(
-        "--backbones", metavar="RES50,MOBN", help="default: all whose weights can be had"
+        "--backbones", metavar="RES50,MOBN", help="default: the recipe's, where weights can be had"
     )
     parser.add_argument(
         "--weights", metavar="DIR", help="a folder of weights, tried before the hub"
     )
-    parser.add_argument("--epochs", type=int, metavar="N", help="default: 200")
+    parser.add_argument("--epochs", type=int, metavar="N", help="default: the recipe's")
 
 
 def _tabular(parser: argparse.ArgumentParser) -> None:
@@ -163,6 +163,14 @@ def _image_data(parser: argparse.ArgumentParser) -> None:
         "data", metavar="DATA", help="a folder of images, a .zip or .tar.gz, or a manifest"
     )
     _patient_pattern(parser)
+    parser.add_argument(
+        "--recipe",
+        choices=["default", "paper"],
+        help="paper is the published method; it goes with --protocol paper",
+    )
+    parser.add_argument(
+        "--target", choices=["label", "subtype"], help="subtype predicts BreakHis's tumour types"
+    )
 
 
 def _patient_pattern(parser: argparse.ArgumentParser) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from tfx import components, types
 from tfx.dsl.components.base.base_node import BaseNode
+from tfx.orchestration import metadata, pipeline
 from tfx.proto import trainer_pb2, transform_pb2
 
 from histovote.components import validation
@@ -20,9 +21,13 @@ from histovote.components.pusher import Pusher
 from histovote.components.ranker import Ranker
 from histovote.components.report import Report
 from histovote.ingest.splitting import SplitOptions
+from histovote.pipeline.members import (
+    contest_options,
+    image_shapes,
+    image_trainer_configs,
+    table_trainer_configs,
+)
 from histovote.pipeline.settings import ImageSettings, Settings, TableSettings
-from histovote.trainer.backbones import BACKBONES
-from histovote.trainer.kernels import KERNELS
 
 
 @dataclass
@@ -41,6 +46,20 @@ class Run:
     run_id: str | None = None
 
 
+def local_pipeline(
+    settings: Settings, run: Run, root: str, metadata_file: str
+) -> pipeline.Pipeline:
+    return pipeline.Pipeline(
+        pipeline_name=settings.deployment.name,
+        pipeline_root=root,
+        components=build_nodes(settings, run),
+        # Without a fingerprint, TFX would not notice that the data has changed.
+        enable_cache=run.data_fingerprint is not None,
+        metadata_connection_config=metadata.sqlite_metadata_connection_config(metadata_file),
+        beam_pipeline_args=settings.beam_args,
+    )
+
+
 def build_nodes(settings: Settings, run: Run) -> list[BaseNode]:
     if isinstance(settings, ImageSettings):
         return _image_nodes(settings, run)
@@ -50,38 +69,29 @@ def build_nodes(settings: Settings, run: Run) -> list[BaseNode]:
 
 def _image_nodes(settings: ImageSettings, run: Run) -> list[BaseNode]:
     example_gen = ImageExampleGen(
-        **_example_arguments(settings, run), patient_pattern=settings.patient_pattern
+        **_example_arguments(settings, run),
+        patient_pattern=settings.patient_pattern,
+        target=settings.target,
+        pooled=int(settings.pooled),
     ).with_id("ExampleGen")
     statistics, schema, validator = _checks(example_gen, ["eval"], has_images=True)
     transform = components.Transform(
         examples=example_gen.outputs["examples"],
         schema=schema.outputs["schema"],
         preprocessing_fn="histovote.transform.preprocessing.preprocessing_fn",
-        # Every size, so that adding a backbone does not run this step again.
-        custom_config={"sizes": sorted({backbone.size for backbone in BACKBONES.values()})},
+        custom_config={"shapes": image_shapes(settings), "clahe": settings.clahe},
         # Held-out images are prepared by the exported model itself.
         splits_config=transform_pb2.SplitsConfig(analyze=["train"], transform=["train"]),
         disable_statistics=True,
         disable_analyzer_cache=True,
     )
     transform.add_upstream_node(validator)
-    shared = settings.model_dump(include={"weights", "seed", "strategy", "tpu", "precision"})
-    shared |= {
-        "cache": run.cache,
-        "head": {"epochs": settings.epochs, **settings.head.model_dump()},
-    }
     trainers = [
-        _trainer(
-            name,
-            "image_training",
-            transform.outputs["transformed_examples"],
-            "train",
-            shared | {"backbone": name, "weights_digest": digest},
-        )
-        for name, digest in run.weights.items()
+        _trainer("image_training", transform.outputs["transformed_examples"], "train", config)
+        for config in image_trainer_configs(settings, run.weights, run.cache)
     ]
     ending = _select_and_ship(
-        settings, run, "voting", example_gen, trainers, transform.outputs["transform_graph"]
+        settings, run, example_gen, trainers, transform.outputs["transform_graph"]
     )
     return [example_gen, statistics, schema, validator, transform, *trainers, *ending]
 
@@ -95,20 +105,19 @@ def _table_nodes(settings: TableSettings, run: Run) -> list[BaseNode]:
     checks = _checks(example_gen, ["eval", *[STUDY] * by_paper], has_images=False)
     trainers = [
         _trainer(
-            name,
             "table_training",
             example_gen.outputs["examples"],
             STUDY if by_paper else "train",
-            {"kernel": name, "seed": settings.seed},
+            config,
         )
-        for name in KERNELS
+        for config in table_trainer_configs(settings)
     ]
     checks[-1].add_downstream_nodes(trainers)
     return [
         example_gen,
         *checks,
         *trainers,
-        *_select_and_ship(settings, run, "stacking", example_gen, trainers),
+        *_select_and_ship(settings, run, example_gen, trainers),
     ]
 
 
@@ -127,7 +136,6 @@ def _checks(example_gen: BaseNode, unseen_splits: list[str], *, has_images: bool
 
 
 def _trainer(
-    name: str,
     module: str,
     examples: types.BaseChannel,
     cross_validated: str,
@@ -140,22 +148,24 @@ def _trainer(
         # The default would hand the Trainer the held-out split.
         eval_args=trainer_pb2.EvalArgs(splits=[cross_validated]),
         custom_config=config,
-    ).with_id(f"Trainer-{name}")
+    ).with_id(f"Trainer-{config['member']['name']}")
 
 
 def _select_and_ship(
     settings: Settings,
     run: Run,
-    method: str,
     example_gen: BaseNode,
     trainers: Sequence[BaseNode],
     transform_graph: types.BaseChannel | None = None,
 ) -> list[BaseNode]:
     plan, examples = example_gen.outputs["plan"], example_gen.outputs["examples"]
     members = member_arguments([trainer.outputs["model"] for trainer in trainers])
-    ensembler = Ensembler(plan=plan, method=method, seed=settings.seed, **members)
+    ensembler = Ensembler(plan=plan, contest=json.dumps(contest_options(settings)), **members)
     ranker = Ranker(
-        candidates=ensembler.outputs["candidates"], design=settings.design, alpha=settings.alpha
+        candidates=ensembler.outputs["candidates"],
+        design=settings.design,
+        alpha=settings.alpha,
+        max_latency_ms=getattr(settings, "max_latency_ms", None),
     )
     exporter = Exporter(
         plan=plan, ranking=ranker.outputs["ranking"], transform_graph=transform_graph, **members
@@ -181,7 +191,10 @@ def _select_and_ship(
         run_id=run.run_id,
         **findings,
     )
-    provenance = {"settings": settings.model_dump(), "missing_backbones": run.missing_backbones}
+    provenance = {
+        "settings": settings.model_dump(exclude={"deployment"}),
+        "missing_backbones": run.missing_backbones,
+    }
     report = Report(
         examples=examples,
         pushed_model=pusher.outputs["pushed_model"],

@@ -7,9 +7,9 @@ from histovote import progress, storage
 from histovote.ingest.sheets import csv_text
 from histovote.ingest.synthetic import draw_data_set
 from histovote.ingest.uci import NUCLEUS_COLUMNS
+from histovote.output_folder import claimed
 from histovote.pipeline.jobs import run_images, run_table
-from histovote.pipeline.output_folder import claimed
-from histovote.pipeline.settings import ImageSettings, TableSettings
+from histovote.pipeline.settings import ImageSettings, TableSettings, load_settings
 
 BACKBONES = ["RES50", "MOBN", "INV3"]
 
@@ -25,7 +25,11 @@ def demo(out: storage.Location, tabular: bool = False) -> dict[str, Any]:
             return run_table(f"{out}/wdbc.csv", out, TableSettings(label="diagnosis"))
         progress.note("The demo's images are synthetic: its scores say nothing about real tissue.")
         draw_data_set(Path(out, "synthetic-images"))
-        return run_images(f"{out}/synthetic-images", out, ImageSettings(backbones=BACKBONES))
+        return run_images(
+            f"{out}/synthetic-images",
+            out,
+            load_settings(ImageSettings, None, {"backbones": BACKBONES, "image_size": [230, 350]}),
+        )
 
 
 def wdbc_csv() -> str:

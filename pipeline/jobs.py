@@ -14,8 +14,9 @@ from histovote.ingest.dataset import Dataset
 from histovote.ingest.splits_file import earlier_sides
 from histovote.ingest.splitting import SplitOptions
 from histovote.ingest.tables import plan_table
+from histovote.output_folder import claimed
 from histovote.pipeline.launch import launch
-from histovote.pipeline.output_folder import claimed
+from histovote.pipeline.members import available_weights
 from histovote.pipeline.settings import ImageSettings, TableSettings, load_settings
 from histovote.storage import Location
 
@@ -71,18 +72,14 @@ def inspect(
 
 
 def run_images(data: str, out: str, settings: ImageSettings) -> Results:
-    from histovote.trainer.weights import check_weights
-
     splitting, options = settings.options(SplitOptions), settings.options(images.ImageOptions)
     cache, earlier = f"{out}/cache", earlier_sides(out, splitting)
-    if settings.weights:
-        settings.weights = storage.absolute(settings.weights)
     # The quickest checks come first: names, then weights, then pixels.
     catalogue = find_images(data, cache, options.patient_pattern)
     images.assign_folds(
         images.catalogue_dataset(catalogue, options, splitting), splitting, data, earlier
     )
-    available = check_weights(settings.backbones, settings.weights)
+    available = available_weights(settings)
     for name, reason in available.missing.items():
         progress.note(f"Going on without {name}: {reason}")
     dataset, _ = images.plan_images(data, options, splitting, cache, earlier)

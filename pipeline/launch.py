@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from histovote import progress, storage
+from histovote.ensemble.decision import UNCERTAIN
 from histovote.errors import DISK_FULL, InputError, PipelineError
 from histovote.fingerprints import fingerprint, source_fingerprint
 from histovote.ingest.dataset import HELD_OUT, Dataset
-from histovote.pipeline.output_folder import LOG, WORK
+from histovote.output_folder import LOG, WORK
 from histovote.pipeline.settings import Settings
 from histovote.serving.versions import pushed_versions
 
@@ -46,6 +47,12 @@ def launch(
     missing_backbones: Mapping[str, str],
 ) -> dict[str, Any]:
     """Returns the content of `results.json`."""
+    if settings.target_sensitivity and dataset.positive is None:
+        raise InputError("target_sensitivity needs a positive class. Name one with --positive.")
+    if settings.answer_accuracy and UNCERTAIN in dataset.classes:
+        raise InputError(
+            f"answer_accuracy adds the answer {UNCERTAIN}, which is a class already. Rename that."
+        )
     data_fingerprint = fingerprint(dataset.to_json(), source_fingerprint(*_FOLDERS))
     whole = fingerprint(data_fingerprint, settings.model_dump(), weights)
     if results := _finished_results(out, whole):

@@ -18,6 +18,7 @@ from typing import Any
 
 from histovote import progress, storage
 from histovote.errors import InputError
+from histovote.pipeline import runtime
 
 PIPELINE_ROOT = "artifacts"
 """Relative, because Beam would take brackets in the output folder's name for a pattern."""
@@ -44,24 +45,16 @@ def main() -> None:
 
 
 def run_pipeline(job: Mapping[str, Any], send: Send) -> None:
-    from tfx.orchestration import metadata, pipeline
+    runtime.tune_process()
     from tfx.orchestration.beam.beam_dag_runner import BeamDagRunner
     from tfx.orchestration.local.local_dag_runner import LocalDagRunner
 
-    from histovote.pipeline import beam_tuning, dags
+    from histovote.pipeline import dags
     from histovote.pipeline.settings import ImageSettings, TableSettings
 
     settings = (ImageSettings if job["kind"] == "images" else TableSettings)(**job["settings"])
-    if job["kind"] == "images":
-        beam_tuning.tune_for_images()
-    definition = pipeline.Pipeline(
-        pipeline_name="histovote",
-        pipeline_root=PIPELINE_ROOT,
-        components=dags.build_nodes(settings, dags.Run(**job["run"])),
-        enable_cache=True,
-        metadata_connection_config=metadata.sqlite_metadata_connection_config("metadata.db"),
-        beam_pipeline_args=settings.beam_args,
-    )
+    runtime.tune_beam(job["kind"] == "images")
+    definition = dags.local_pipeline(settings, dags.Run(**job["run"]), PIPELINE_ROOT, "metadata.db")
     used = _watch_nodes(send, job["records"])
     (BeamDagRunner if settings.runner == "beam" else LocalDagRunner)().run(definition)
     _remove_other_artifacts(used)

@@ -18,9 +18,12 @@ class Predictions:
     probabilities: NDArray[np.floating]
     patients: NDArray[np.str_]
     """Where the patient is unknown, each example stands for its own."""
+    calls: NDArray[np.integer]
+    """The class that the model names, or would name if it were `sure`."""
+    sure: NDArray[np.bool_]
 
     def where(self, chosen: NDArray[np.bool_]) -> "Predictions":
-        return Predictions(self.labels[chosen], self.probabilities[chosen], self.patients[chosen])
+        return Predictions(*(array[chosen] for array in vars(self).values()))
 
 
 def held_out_figures(held_out: Predictions, positive: int | None, commonest: int) -> dict[str, Any]:
@@ -28,7 +31,7 @@ def held_out_figures(held_out: Predictions, positive: int | None, commonest: int
     labels, classes = held_out.labels, held_out.probabilities.shape[1]
     if not len(labels):
         return {"accuracy": None, "balanced_accuracy": None, "examples": 0, "patients": 0}
-    predictions = held_out.probabilities.argmax(axis=1)
+    predictions, sure = held_out.calls, held_out.sure
     _, patient_of = np.unique(held_out.patients, return_inverse=True)
     by_patient = np.zeros((patient_of.max() + 1, classes, classes), dtype=np.int64)
     np.add.at(by_patient, (patient_of, labels, predictions), 1)
@@ -44,6 +47,8 @@ def held_out_figures(held_out: Predictions, positive: int | None, commonest: int
             np.mean(np.trace(by_patient, axis1=1, axis2=2) / by_patient.sum(axis=(1, 2)))
         ),
         "patient_accuracy": _verdict_accuracy(held_out, patient_of),
+        "answered": float(sure.mean()),
+        "answered_accuracy": float(np.mean((predictions == labels)[sure])) if sure.any() else None,
         "confusion": confusion.tolist(),
         **_intervals(by_patient),
     }

@@ -86,8 +86,8 @@ def report_files(
         mistakes=[
             (
                 records[index],
-                classes[held_out.probabilities[index].argmax()],
-                float(held_out.probabilities[index].max()),
+                classes[held_out.calls[index]],
+                float(held_out.probabilities[index, held_out.calls[index]]),
             )
             for index in _mistakes(evaluation, classes)
         ],
@@ -100,8 +100,8 @@ def report_files(
 def _mistakes(evaluation: Evaluation, classes: list[str]) -> list[int]:
     """The most confident first."""
     held_out = evaluation.predictions(classes)
-    wrong = np.flatnonzero(held_out.probabilities.argmax(axis=1) != held_out.labels)
-    return wrong[np.argsort(-held_out.probabilities[wrong].max(axis=1), kind="stable")][
+    wrong = np.flatnonzero(held_out.calls != held_out.labels)
+    return wrong[np.argsort(-held_out.probabilities[wrong, held_out.calls[wrong]], kind="stable")][
         :_MOST_MISTAKES
     ].tolist()
 

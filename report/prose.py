@@ -39,7 +39,18 @@ def held_out(results: Results) -> str:
     return (
         f"On {examples}: accuracy {accuracy}, balanced accuracy {balanced}. "
         f"Always answering {results['commonest_class']} scores "
-        f"{test['commonest_class_accuracy']:.1%}."
+        f"{test['commonest_class_accuracy']:.1%}.{_abstaining(test)}"
+    )
+
+
+def _abstaining(test: Results) -> str:
+    if test["answered"] == 1:
+        return ""
+    rest = (
+        f", and is right on {test['answered_accuracy']:.1%} of the rest" if test["answered"] else ""
+    )
+    return (
+        f" That counts its best guesses: it answers uncertain for {1 - test['answered']:.1%}{rest}."
     )
 
 

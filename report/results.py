@@ -25,6 +25,8 @@ class Evaluation:
 
     records: list[Record]
     probabilities: NDArray[np.floating]
+    calls: NDArray[np.integer]
+    sure: NDArray[np.bool_]
     blessed: bool
     refusals: list[str]
     served_balanced_accuracy: float | None
@@ -33,12 +35,12 @@ class Evaluation:
     def predictions(self, classes: list[str]) -> Predictions:
         labels = np.array([classes.index(record.label) for record in self.records])
         patients = np.array([record.patient or record.path for record in self.records])
-        return Predictions(labels, self.probabilities, patients)
+        return Predictions(labels, self.probabilities, patients, self.calls, self.sure)
 
 
 def build_results(dataset: Dataset, ranking: Mapping[str, Any], evaluation: Evaluation) -> Results:
     classes, held_out = dataset.classes, evaluation.predictions(dataset.classes)
-    positive = None if dataset.positive is None else classes.index(dataset.positive)
+    positive = dataset.positive_index
     training = Counter(record.label for record in dataset.records if record.fold != HELD_OUT)
     commonest = max(classes, key=training.__getitem__)
 
@@ -86,7 +88,7 @@ def build_results(dataset: Dataset, ranking: Mapping[str, Any], evaluation: Eval
         "members": {
             name: {
                 key: member[key]
-                for key in ("cost", "weights", "precision", "strategy")
+                for key in ("head", "weights", "precision", "strategy")
                 if key in member
             }
             for name, member in ranking["members"].items()
@@ -116,6 +118,7 @@ def _contest(ranked: Mapping[str, Any]) -> dict[str, Any]:
                 "fold_accuracy": candidate.fold_scores["accuracy"],
                 **vars(standing),
                 "cost": candidate.cost,
+                "decision": candidate.decision,
             }
             for candidate, standing in zip(candidates, standings, strict=True)
         ],

@@ -1,5 +1,6 @@
 """Turn users' files into a model's inputs, and its outputs into answers. Needs no TensorFlow."""
 
+import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from histovote.ensemble.decision import UNCERTAIN, Decision
 from histovote.errors import InputError
 from histovote.ingest.dataset import POOLED
 from histovote.ingest.names import normal_magnification
@@ -66,9 +68,15 @@ def answers(
         )
 
 
-def verdict(info: ModelInfo, name: str, case: Sequence[Answer]) -> Answer:
-    """One answer for several images, from their mean probabilities."""
-    means = {
-        label: float(np.mean([one.probabilities[label] for one in case])) for label in info.classes
-    }
-    return Answer(name, max(means, key=means.__getitem__), means)
+def verdict(
+    info: ModelInfo, name: str, case: Sequence[Answer], magnifications: Sequence[str]
+) -> Answer:
+    """One answer for several images: their mean, decided as its commonest group would."""
+    means = np.mean([list(one.probabilities.values()) for one in case], axis=0)
+    group = statistics.mode(check_magnification(info, one) for one in magnifications)
+    decision = Decision(**info.selected[group]["decision"])
+    [scores] = decision.scores(means[None])
+    prediction = (
+        info.classes[scores.argmax()] if scores.max() >= decision.least_confidence else UNCERTAIN
+    )
+    return Answer(name, prediction, dict(zip(info.classes, means.tolist(), strict=True)))

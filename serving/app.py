@@ -96,7 +96,11 @@ def _add_tensorflow_serving_routes(app: FastAPI, service: Service) -> None:
 
     async def predict(request: Request, model: Annotated[Model, Depends(named)]) -> JSONResponse:
         call = await run_in_threadpool(rest.parse_call, model, await request.body())
-        return JSONResponse(rest.reply(model, call, await service.run(model, call.inputs)))
+        return JSONResponse(
+            rest.reply(
+                model, call, await service.run(model, call.inputs, call.signature == "explain")
+            )
+        )
 
     for path in ("/v1/models/{name}/versions/{version}", "/v1/models/{name}"):
         app.post(f"{path}:predict", openapi_extra=_JSON_BODY)(predict)

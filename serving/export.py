@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from histovote.ensemble.candidates import Candidate
+from histovote.ensemble.decision import UNCERTAIN
 from histovote.fingerprints import fingerprint
 from histovote.ingest.dataset import HELD_OUT, POOLED, Dataset
 from histovote.serving.table_model import TableModel
@@ -38,7 +39,12 @@ def export_model(
     )
     tf.saved_model.save(model, folder, _signatures(model.run, dataset.classes, prefix), options)
     ensembles = {
-        group: {"name": one.name, "members": one.members, "combiner": one.combiner}
+        group: {
+            "name": one.name,
+            "members": one.members,
+            "combiner": one.combiner,
+            "decision": one.decision,
+        }
         for group, one in selected.items()
     }
     ModelInfo(
@@ -66,29 +72,33 @@ def unit_hashes(dataset: Dataset, *, held_out: bool) -> set[str]:
 
 
 def _signatures(run: Any, classes: list[str], feature_prefix: str) -> dict[str, Callable[..., Any]]:
-    inputs = list(run.input_signature)
+    """`run` takes whether to explain, and then a vector for each input."""
+    inputs = list(run.input_signature[1:])
 
-    def explain(*vectors: tf.Tensor) -> dict[str, tf.Tensor]:
-        outputs = run(*vectors)
-        return {
-            "prediction": tf.gather(classes, tf.argmax(outputs["probabilities"], axis=1)),
-            **outputs,
-        }
+    def signature(explain: bool, *extras: str) -> Callable[..., Any]:
+        def answer(*vectors: tf.Tensor) -> dict[str, tf.Tensor]:
+            outputs = run(explain, *vectors)
+            prediction = tf.where(
+                outputs["sure"] > 0, tf.gather(classes, outputs["call"]), UNCERTAIN
+            )
+            return {"prediction": prediction} | {
+                key: outputs[key] for key in ("probabilities", *extras) if key in outputs
+            }
 
-    def serve(*vectors: tf.Tensor) -> dict[str, tf.Tensor]:
-        outputs = explain(*vectors)
-        return {name: outputs[name] for name in ("prediction", "probabilities")}
+        return tf.function(answer, input_signature=inputs, autograph=False)
 
     def evaluate(examples: tf.Tensor) -> dict[str, tf.Tensor]:
         features = {
             feature_prefix + spec.name: tf.io.FixedLenFeature([], spec.dtype) for spec in inputs
         }
         parsed = tf.io.parse_example(examples, features)
-        return {"probabilities": run(*(parsed[name] for name in features))["probabilities"]}
+        outputs = run(False, *(parsed[name] for name in features))
+        return {key: outputs[key] for key in ("probabilities", "call", "sure")}
 
     return {
-        "serving_default": tf.function(serve, input_signature=inputs, autograph=False),
-        "explain": tf.function(explain, input_signature=inputs, autograph=False),
+        "serving_default": signature(False),
+        "votes": signature(False, "votes"),
+        "explain": signature(True, "votes", "heat_map"),
         "evaluate": tf.function(
             evaluate,
             input_signature=[tf.TensorSpec([None], tf.string, "examples")],

@@ -29,23 +29,26 @@ class Model:
             ) from error
         self.signatures = loaded.signature_def
 
-    def run(self, inputs: Tensors) -> Tensors:
-        signature = self.signatures["explain"]
+    def run(self, inputs: Tensors, explain: bool = False) -> Tensors:
+        signature = self.signatures["explain" if explain else "votes"]
         return self._session.run(
             {key: output.name for key, output in signature.outputs.items()},
             {signature.inputs[key].name: values for key, values in inputs.items()},
         )
 
-    def run_together(self, requests: Sequence[Tensors]) -> list[Tensors | InputError]:
+    def run_together(
+        self, requests: Sequence[Tensors], explain: bool = False
+    ) -> list[Tensors | InputError]:
         """Answer several requests in one batch. One that fails spoils no other."""
         try:
             outputs = self.run(
-                {key: np.concatenate([one[key] for one in requests]) for key in requests[0]}
+                {key: np.concatenate([one[key] for one in requests]) for key in requests[0]},
+                explain,
             )
         except tf.errors.InvalidArgumentError:
             if len(requests) == 1:
                 return [InputError("the model cannot decode it")]
-            return [answer for one in requests for answer in self.run_together([one])]
+            return [answer for one in requests for answer in self.run_together([one], explain)]
         ends = np.cumsum([size_of(one) for one in requests])
         starts = [0, *ends[:-1]]
         return [

@@ -87,10 +87,13 @@ def predict(
     predicted = _predict_images(load(), records, heatmaps)
     predicted.skipped += skipped
     if by_patient:
-        patient_of, cases = {record.path: record.patient for record in records}, defaultdict(list)
+        record_of, cases = {record.path: record for record in records}, defaultdict(list)
         for answer in predicted.answers:
-            cases[patient_of[answer.input]].append(answer)
-        predicted.answers = [verdict(info, patient, case) for patient, case in cases.items()]
+            cases[record_of[answer.input].patient].append(answer)
+        predicted.answers = [
+            verdict(info, patient, case, [record_of[one.input].magnification for one in case])
+            for patient, case in cases.items()
+        ]
     return predicted
 
 
@@ -125,7 +128,9 @@ def _predict_images(
             except (InputError, OSError) as error:
                 outcomes[index] = getattr(error, "strerror", None) or str(error)
         for index, outputs in zip(
-            requests, model.run_together(list(requests.values())) if requests else [], strict=True
+            requests,
+            model.run_together(list(requests.values()), bool(heatmaps)) if requests else [],
+            strict=True,
         ):
             if isinstance(outputs, InputError):
                 outcomes[index] = str(outputs)

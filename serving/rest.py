@@ -17,7 +17,7 @@ from histovote.serving.versions import MODEL_NAME
 
 MOST_IMAGES = 256
 MOST_ROWS = 20_000
-_SIGNATURES = ("serving_default", "explain")
+_SIGNATURES = ("serving_default", "votes", "explain")
 
 
 @dataclass

@@ -26,6 +26,7 @@ _BATCHES_AT_ONCE = 2
 class _Request:
     model: Model
     inputs: Tensors
+    explain: bool
     answer: Future[Tensors] = field(default_factory=Future)
 
 
@@ -38,9 +39,9 @@ class Service:
         for work in [self._watch, *[self._answer_batches] * _BATCHES_AT_ONCE]:
             threading.Thread(target=work, daemon=True).start()
 
-    async def run(self, model: Model, inputs: Tensors) -> Tensors:
+    async def run(self, model: Model, inputs: Tensors, explain: bool = False) -> Tensors:
         """A request keeps the model that it was checked against, even if another arrives."""
-        request = _Request(model, inputs)
+        request = _Request(model, inputs, explain)
         request.answer.set_running_or_notify_cancel()
         self._waiting.put(request)
         return await asyncio.wrap_future(request.answer)
@@ -59,7 +60,10 @@ class Service:
                     request = self._waiting.get_nowait()
                 except queue.Empty:
                     break
-                if request is None or request.model is not first.model:
+                if request is None or (request.model, request.explain) != (
+                    first.model,
+                    first.explain,
+                ):
                     self._waiting.put(request)
                     break
                 batch.append(request)
@@ -83,7 +87,7 @@ class Service:
 def _answer(batch: list[_Request]) -> None:
     outcomes: list[Tensors | Exception]
     try:
-        outcomes = [*batch[0].model.run_together([one.inputs for one in batch])]
+        outcomes = [*batch[0].model.run_together([one.inputs for one in batch], batch[0].explain)]
     except Exception as error:
         outcomes = [error] * len(batch)
     for request, outcome in zip(batch, outcomes, strict=True):
@@ -102,5 +106,8 @@ def _warmed(model: Model) -> Model:
         )
     else:
         blank = png_bytes(Image.new("RGB", (32, 32)))
-        model.run_together([image_inputs(info, blank, group) for group in info.selected])
+        for explain in (False, True):
+            model.run_together(
+                [image_inputs(info, blank, group) for group in info.selected], explain
+            )
     return model

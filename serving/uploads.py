@@ -34,14 +34,20 @@ async def answer_images(
                     model.info, file.file.read(), magnification or magnification_in(name)
                 )
             )
-            outputs = await service.run(model, inputs)
+            outputs = await service.run(model, inputs, drawn)
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
         [own] = answers(model.info, [name], outputs)
         return own, await run_in_threadpool(_pictures, inputs, outputs) if drawn else {}
 
     outcomes = await asyncio.gather(*map(answer, files))
-    case = verdict(model.info, "case", [own for own, _ in outcomes])
+    answered = [own for own, _ in outcomes]
+    case = verdict(
+        model.info,
+        "case",
+        answered,
+        [magnification or magnification_in(one.input) for one in answered],
+    )
     return {
         "case": {"prediction": case.prediction, "probabilities": case.probabilities},
         "answers": [vars(own) | pictures for own, pictures in outcomes],

@@ -23,7 +23,7 @@ class ModelInfo:
     members: list[str]
     """The order of the `votes` output."""
     selected: dict[str, dict[str, Any]]
-    """For each group, its ensemble's `name`, `members` and `combiner`."""
+    """For each group, its ensemble's `name`, `members`, `combiner` and `decision`."""
     columns: list[Column]
     trained_on: list[str]
     """Hashes of the training patients, which tell whether a later test of this model is fair."""

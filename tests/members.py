@@ -3,11 +3,15 @@
 from pathlib import Path
 
 import numpy as np
+from scipy.special import softmax
 
+from histovote.ensemble.decision import Decision
 from histovote.ensemble.voting import hard_vote, soft_vote
 from histovote.report.tables import candidate
+from histovote.trainer.heads import dense_logits
 from histovote.trainer.image_training import load_head
-from histovote.trainer.network import Network, features
+from histovote.trainer.members import describe_member
+from histovote.trainer.network import Network, pool
 from histovote.transform.preprocessing import prepare
 
 
@@ -22,14 +26,10 @@ def members_answer(run, inputs):
             [],
         )
         for name in selected["members"]:
-            network = networks[name]
-            [pixels] = prepare(Path(path).read_bytes(), [network.size])
-            votes.append(
-                load_head(str(run.member(name)), group).probabilities(
-                    features(network, network.variables(), pixels[None])
-                )
-            )
-        answers.append(
-            (hard_vote if selected["combiner"] == "hard" else soft_vote)(np.array(votes))[0]
-        )
+            network, folder = networks[name], str(run.member(name))
+            [pixels] = prepare(Path(path).read_bytes(), [describe_member(folder)["shape"]])
+            features = pool(network.runner()(pixels[None]), network.spread)
+            votes.append(softmax(dense_logits(load_head(folder, group), features), axis=1))
+        combined = (hard_vote if selected["combiner"] == "hard" else soft_vote)(np.array(votes))
+        answers.append(Decision(**selected["decision"]).calibrated(combined)[0])
     return np.array(answers)

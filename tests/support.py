@@ -25,6 +25,9 @@ folds: 2
 test_share: 0.34
 epochs: 30
 head: {learning_rate: 0.001}
+image_size: [112, 160]
+pooled: false
+combiners: hard, soft
 """
 
 

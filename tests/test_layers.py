@@ -16,6 +16,7 @@ LAYERS = [
     "report",
     "components",
     "pipeline",
+    "kubeflow",
 ]
 
 

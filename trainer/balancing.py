@@ -1,4 +1,4 @@
-"""Top up the smaller classes with flipped and turned views of their images."""
+"""Even out the classes: with flipped and turned views, or with weights."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +12,9 @@ ORIGINAL = 0
 
 def view_of(pixels: NDArray[Any], view: int) -> NDArray[Any]:
     """One of the eight flips and quarter turns of (rows, columns, channels)."""
-    return np.rot90(pixels[:, ::-1] if view >= 4 else pixels, view % 4)
+    flipped = pixels[:: -1 if view & 1 else 1, :: -1 if view & 2 else 1]
+    # An oblong keeps its shape, so it has only four.
+    return flipped.swapaxes(0, 1) if view & 4 and pixels.shape[0] == pixels.shape[1] else flipped
 
 
 def balanced_views(
@@ -31,3 +33,11 @@ def balanced_views(
             image = own[position]
             pairs.append((image, 1 + (int(digests[image][-4:], 16) + lap) % (VIEWS - 1)))
     return pairs
+
+
+def patient_weights(labels: NDArray[np.integer], patients: NDArray[np.str_]) -> NDArray[np.float64]:
+    """Weights with a mean of 1 that give each class, and each patient within it, an equal say."""
+    _, patient_of = np.unique(patients, return_inverse=True)
+    weights = 1 / np.bincount(patient_of)[patient_of]
+    weights /= np.bincount(labels, weights)[labels]
+    return weights / weights.mean()

@@ -5,59 +5,66 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
 
 import numpy as np
-import tensorflow as tf
 from numpy.typing import NDArray
 
 from histovote import progress
+from histovote.errors import InputError
 from histovote.trainer.balancing import view_of
 from histovote.trainer.feature_cache import FeatureCache, Features
-from histovote.trainer.network import Network, features
-from histovote.trainer.replicas import Replicas
+from histovote.trainer.replicas import Replicas, Work
 
 Images = Iterable[tuple[str, NDArray[np.uint8]]]
 """Each image's digest and prepared pixels."""
 
 _SHARD = 256
+# Small batches stay in a processor's cache; an accelerator needs large ones.
+_PIXELS_PER_BATCH = {True: 8 * 224**2, False: 64 * 299**2}
 
 
 def extract_features(
-    network: Network,
+    build: Callable[[], Work],
     wanted: Collection[tuple[str, int]],
     read_images: Callable[[], Images],
     replicas: Replicas,
     cache: FeatureCache,
-    bfloat16_from: int | None,
 ) -> Features:
-    """The features of each wanted (digest, view). Images are read only if some are not cached."""
-    known = cache.load()
-    missing = sorted(set(wanted) - known.keys())
-    if not missing:
-        return known
-    with replicas.strategy.scope():
-        weights = network.variables(bfloat16_from)
+    """The features of each wanted (digest, view). Images are read only if some are not cached.
 
-    def work(pixels: tf.Tensor) -> list[tf.Tensor]:
-        return [features(network, weights, pixels)]
+    `build` gives the function from a batch of pixels to its features.
+    """
+    known = cache.load(wanted)
+    if missing := sorted(set(wanted) - known.keys()):
+        with replicas.strategy.scope():
+            work = build()
+        computed = progress.track(
+            "features", _computed(work, _views(read_images(), missing), replicas), len(missing)
+        )
+        while shard := dict(islice(computed, _SHARD)):
+            if not all(np.isfinite(row).all() for row in shard.values()):
+                raise InputError(
+                    "a backbone gives features that are not finite. Check its weights."
+                )
+            cache.add(shard)
+            known.update(shard)
+    return known
 
-    # Small batches stay in a processor's cache; an accelerator needs large ones.
-    batch_size = 8 if "CPU" in replicas.strategy.extended.worker_devices[0] else 64
+
+def _computed(
+    work: Work, views: Iterator[tuple[tuple[str, int], NDArray[np.uint8]]], replicas: Replicas
+) -> Iterator[tuple[tuple[str, int], NDArray[np.float32]]]:
     keys: deque[list[tuple[str, int]]] = deque()
+    budget = _PIXELS_PER_BATCH["CPU" in replicas.strategy.extended.worker_devices[0]]
 
     def batches() -> Iterator[list[NDArray[np.uint8]]]:
-        views = _views(read_images(), missing)
-        while batch := dict(islice(views, batch_size)):
+        for first in views:
+            size = max(1, round(budget / first[1][..., 0].size))
+            batch = dict([first, *islice(views, size - 1)])
             keys.append(list(batch))
-            pixels = np.stack(list(batch.values()))
             # One shape means one compilation. The padding's features are dropped below.
-            yield [np.pad(pixels, [(0, batch_size - len(batch))] + [(0, 0)] * 3)]
+            yield [np.pad(np.stack(list(batch.values())), [(0, size - len(batch))] + [(0, 0)] * 3)]
 
-    outputs = replicas.map(lambda: work, batches())
-    computed = (pair for [output] in outputs for pair in zip(keys.popleft(), output, strict=False))
-    tracked = progress.track("features", computed, len(missing))
-    while shard := dict(islice(tracked, _SHARD)):
-        cache.add(shard)
-        known.update(shard)
-    return known
+    for [output] in replicas.map(lambda: work, batches()):
+        yield from zip(keys.popleft(), output, strict=False)
 
 
 def _views(

@@ -3,7 +3,7 @@
 import logging
 import uuid
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +20,14 @@ class FeatureCache:
     def __init__(self, folder: str | None) -> None:
         self.folder = folder
 
-    def load(self) -> Features:
+    def load(self, wanted: Collection[tuple[str, int]]) -> Features:
+        """Also deletes what can serve no later run, so that the cache does not grow forever."""
         features: Features = {}
+        digests = {digest for digest, _ in wanted}
+        if self.folder:
+            parent, _, own = self.folder.rpartition("/")
+            for other in set(storage.names_in(parent)) - {own}:
+                storage.remove(f"{parent}/{other}")
         for name in storage.names_in(self.folder) if self.folder else []:
             file = f"{self.folder}/{name}"
             if name.startswith("."):
@@ -30,6 +36,8 @@ class FeatureCache:
                 shard = storage.read_arrays(file)
                 keys = zip(shard["digests"].tolist(), shard["views"].tolist(), strict=True)
                 features.update(zip(keys, shard["features"], strict=True))
+                if digests.isdisjoint(shard["digests"].tolist()):
+                    storage.remove(file)
             except (
                 zipfile.BadZipFile,
                 ValueError,

@@ -1,6 +1,6 @@
 """Turn a `keras.applications` architecture and a weights file into a `Network`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import keras
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 
 from histovote.trainer.backbones import Backbone
+from histovote.trainer.dinov2 import dinov2_steps
 from histovote.trainer.network import INPUT, Network, Step
 from histovote.trainer.timm_ports import PORTS, Port
 from histovote.trainer.weights import is_feature_kernel
@@ -16,8 +17,13 @@ from histovote.trainer.weights import is_feature_kernel
 Weights = dict[str, NDArray[np.float32]]
 
 
-def load_network(backbone: Backbone, weights_file: Path) -> Network:
-    if backbone.in_keras_format:
+def load_network(backbone: Backbone, weights_file: Path, shape: Sequence[int]) -> Network:
+    """The whole network, tapped at its last block, for images of that many rows and columns."""
+    taps = []
+    if backbone.architecture == "DINOv2":
+        steps, weights = dinov2_steps(weights_file, shape)
+        taps = ["class_token", "patches"]
+    elif backbone.in_keras_format:
         model = _architecture(backbone)
         model.load_weights(weights_file)
         steps, weights = _steps(model), _keras_weights(model)
@@ -30,7 +36,9 @@ def load_network(backbone: Backbone, weights_file: Path) -> Network:
         weights = _timm_weights(steps, port, weights_file)
     _fold_residual_scales(steps, weights)
     contiguous = {name: np.ascontiguousarray(array, np.float32) for name, array in weights.items()}
-    return Network(backbone.size, list(backbone.mean), list(backbone.std), steps, contiguous)
+    return Network(
+        list(backbone.mean), list(backbone.std), steps, contiguous, taps or [steps[-1].name]
+    )
 
 
 def _architecture(backbone: Backbone) -> keras.Model:

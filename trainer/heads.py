@@ -1,4 +1,4 @@
-"""The classifier on a backbone's features: dense with ReLU, dropout, dense softmax.
+"""Dense heads on a backbone's features: softmax, with or without a hidden layer before it.
 
 Each head is trained by a single call of one compiled loop, with its batches drawn beforehand.
 """
@@ -6,7 +6,8 @@ Each head is trained by a single call of one compiled loop, with its batches dra
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -24,28 +25,14 @@ class HeadOptions:
     epochs: int
     batch_size: int
     hidden_units: int
+    """0 for a linear head."""
     dropout: float
+    """On the last layer's inputs."""
     l2: float
     learning_rate: float
     decay: float
     """What the learning rate is multiplied by after each epoch."""
-
-
-class Head(NamedTuple):
-    hidden_kernel: Any
-    hidden_bias: Any
-    output_kernel: Any
-    output_bias: Any
-
-    def hidden(self, features: tf.Tensor) -> tf.Tensor:
-        return tf.nn.relu(tf.matmul(features, self.hidden_kernel) + self.hidden_bias)
-
-    def logits(self, hidden: tf.Tensor) -> tf.Tensor:
-        return tf.matmul(hidden, self.output_kernel) + self.output_bias
-
-    def probabilities(self, features: tf.Tensor) -> tf.Tensor:
-        """(examples, width) -> (examples, classes)."""
-        return tf.nn.softmax(self.logits(self.hidden(features)))
+    standardise: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,15 +42,22 @@ class Job:
     training: Sequence[int]
     validation: Sequence[int]
     seed: int
+    weights: Sequence[float] | None = None
+    """Of the training rows, with a mean of 1."""
 
 
 @dataclass
 class Trained:
-    head: Head
+    head: list[NDArray[Any]]
     probabilities: NDArray[np.float32]
     """For the job's validation rows."""
-    curves: NDArray[np.float32]
+    curves: NDArray[np.float32] | None = None
     """(epochs, `CURVES`)."""
+
+
+def dense_logits(head: Sequence[Any], features: tf.Tensor) -> tf.Tensor:
+    """(examples, width) -> (examples, classes). `head` is each layer's kernel and bias."""
+    return tf.matmul(_last_inputs(head, features), head[-2]) + head[-1]
 
 
 def train_heads(
@@ -74,35 +68,73 @@ def train_heads(
     replicas: Replicas,
 ) -> Iterator[Trained]:
     """Train one head for each job, on a table of (rows, width) features."""
-    classes = int(labels.max()) + 1
-    shapes = [array.shape for array in initial_head(features.shape[1], classes, options, 0)]
-    targets = np.eye(classes, dtype=np.float32)[labels]
-    most_training = max(len(job.training) for job in jobs)
-    most_validation = max(1, *(len(job.validation) for job in jobs))
+    width, classes = features.shape[1], int(labels.max()) + 1
+    shapes = [array.shape for array in initial_head(width, classes, options, 0)]
+    scalings = [
+        standardisation(features, job) if options.standardise else (np.float32(0), np.float32(1))
+        for job in jobs
+    ]
 
-    def piece(job: Job) -> Arrays:
+    def piece(job: Job, scaling: tuple[Any, Any]) -> Arrays:
+        table = (features - scaling[0]) * scaling[1] if options.standardise else features
         return [
-            features,
-            targets,
-            batch_schedule(job, options, most_training),
-            np.array(math.ceil(len(job.training) / options.batch_size), np.int32),
-            _padded(np.array(job.validation, np.int32), most_validation),
-            np.array(job.seed, np.int32),
-            *initial_head(features.shape[1], classes, options, job.seed),
+            table,
+            *job_arrays(job, jobs, labels, options),
+            *initial_head(width, classes, options, job.seed),
         ]
 
-    results = replicas.map(lambda: training_loop(shapes, options), map(piece, jobs))
-    for job, (probabilities, curves, *weights) in zip(jobs, results, strict=True):
-        yield Trained(Head(*weights), probabilities[: len(job.validation)], curves)
+    results = replicas.map(lambda: training_loop(shapes, options), map(piece, jobs, scalings))
+    for job, (mean, scale), (probabilities, curves, *head) in zip(
+        jobs, scalings, results, strict=True
+    ):
+        # With the scaling folded into the first layer, the head takes features as they are.
+        head[0] = head[0] * np.reshape(scale, (-1, 1))
+        head[1] = head[1] - np.sum(np.reshape(mean, (-1, 1)) * head[0], axis=0)
+        yield Trained(head, probabilities[: len(job.validation)], curves)
 
 
-def initial_head(width: int, classes: int, options: HeadOptions, seed: int) -> Head:
-    """Glorot-uniform kernels and zero biases, as Keras starts a dense layer."""
+def standardisation(
+    features: NDArray[np.float32], job: Job
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The training rows' means, and the factors that give those rows a variance of about 1."""
+    rows, weights = (
+        features[job.training],
+        np.float32(job.weights or np.ones(len(job.training))) / len(job.training),
+    )
+    mean = weights @ rows
+    spread = np.sqrt(weights @ (rows - mean) ** 2)
+    # A channel that is nearly silent in training must not explode on a new image.
+    return mean, 1 / (spread + np.float32(0.05 * spread.mean() + 1e-12))
+
+
+def job_arrays(
+    job: Job, jobs: Sequence[Job], labels: NDArray[np.integer], options: HeadOptions
+) -> Arrays:
+    """Targets, schedule, steps, validation rows and seed, with the same shapes for all `jobs`."""
+    targets = np.eye(labels.max() + 1, dtype=np.float32)[labels]
+    if job.weights:
+        targets[job.training] *= np.float32(job.weights)[:, None]
+    return [
+        targets,
+        batch_schedule(job, options, max(len(one.training) for one in jobs)),
+        np.array(math.ceil(len(job.training) / options.batch_size), np.int32),
+        _padded(np.array(job.validation, np.int32), max(1, *(len(one.validation) for one in jobs))),
+        np.array(job.seed, np.int32),
+    ]
+
+
+def initial_head(
+    width: int, classes: int, options: HeadOptions, seed: int
+) -> list[NDArray[np.float32]]:
+    """Glorot-uniform kernels and zero biases, as Keras starts dense layers."""
+    if not options.hidden_units:
+        # A linear head has no symmetry to break, and a random start would linger as noise.
+        return [np.zeros((width, classes), np.float32), np.zeros(classes, np.float32)]
     random, arrays = np.random.default_rng(seed), []
-    for inputs, outputs in [(width, options.hidden_units), (options.hidden_units, classes)]:
+    for inputs, outputs in pairwise([width, options.hidden_units, classes]):
         limit = math.sqrt(6 / (inputs + outputs))
         arrays += [random.uniform(-limit, limit, (inputs, outputs)), np.zeros(outputs)]
-    return Head(*(array.astype(np.float32) for array in arrays))
+    return [array.astype(np.float32) for array in arrays]
 
 
 def batch_schedule(job: Job, options: HeadOptions, rows: int) -> NDArray[np.int32]:
@@ -115,68 +147,61 @@ def batch_schedule(job: Job, options: HeadOptions, rows: int) -> NDArray[np.int3
 
 def training_loop(shapes: Sequence[Sequence[int]], options: HeadOptions) -> Work:
     """The function that trains one head, with static shapes and only ops that XLA compiles."""
-    # Adam's fused op updates variables in place, which is twice as fast as a loop over tensors.
-    head, means, squares = (Head(*map(scratch_variable, shapes)) for _ in range(3))
+    head, means, squares = ([scratch_variable(shape) for shape in shapes] for _ in range(3))
+    # Adam ignores a gradient's scale. In units of the penalty's slope, the penalty adds the
+    # kernel itself, which saves a pass over the largest array.
+    unit = 2 * options.l2 or 1.0
 
     def step(
         features: tf.Tensor, targets: tf.Tensor, seed: tf.Tensor, rate: tf.Tensor, count: tf.Tensor
     ) -> tf.Tensor:
-        hidden = head.hidden(features)
-        kept = tf.random.stateless_uniform(hidden.shape, [seed, count]) >= options.dropout
-        gate = tf.cast(kept & (hidden > 0), tf.float32) / (1 - options.dropout)
-        hidden *= gate
-        logits = head.logits(hidden)
-        is_real = tf.reduce_sum(targets, axis=1, keepdims=True)
-        output_error = (tf.nn.softmax(logits) * is_real - targets) / tf.reduce_sum(is_real)
-        hidden_error = tf.matmul(output_error, head.output_kernel, transpose_b=True) * gate
-        gradients = [
-            tf.matmul(features, hidden_error, transpose_a=True)
-            + 2 * options.l2 * head.hidden_kernel,
-            tf.reduce_sum(hidden_error, axis=0),
-            tf.matmul(hidden, output_error, transpose_a=True) + 2 * options.l2 * head.output_kernel,
-            tf.reduce_sum(output_error, axis=0),
-        ]
-        time = tf.cast(count, tf.float32)
-        for variable, mean, square, gradient in zip(head, means, squares, gradients, strict=True):
-            tf.raw_ops.ResourceApplyAdam(
-                var=variable.handle, m=mean.handle, v=square.handle, grad=gradient, lr=rate,
-                beta1=_BETA_1, beta2=_BETA_2, beta1_power=_BETA_1**time, beta2_power=_BETA_2**time,
-                epsilon=_EPSILON,
-            )  # fmt: skip
-        return _mean_loss(logits, targets)
+        inputs = _last_inputs(head, features)
+        gate = tf.cast(inputs > 0, tf.float32) if options.hidden_units else 1.0
+        if options.dropout:
+            kept = tf.random.stateless_uniform(inputs.shape, [seed, count]) >= options.dropout
+            gate *= tf.cast(kept, tf.float32) / (1 - options.dropout)
+            inputs *= gate
+        logits = tf.matmul(inputs, head[-2]) + head[-1]
+        weights = tf.reduce_sum(targets, axis=1, keepdims=True)
+        error = (tf.nn.softmax(logits) * weights - targets) / (
+            unit * tf.reduce_sum(tf.sign(weights))
+        )
+        layers = [(inputs, error)]
+        if options.hidden_units:
+            layers.insert(0, (features, tf.matmul(error, head[-2], transpose_b=True) * gate))
+        gradients = []
+        for (below, above), kernel in zip(layers, head[::2], strict=True):
+            gradient = tf.matmul(below, above, transpose_a=True)
+            gradients += [
+                gradient + kernel if options.l2 else gradient,
+                tf.reduce_sum(above, axis=0),
+            ]
+        for arguments in zip(head, means, squares, gradients, strict=True):
+            apply_adam(*arguments, rate, count, _EPSILON / unit)
+        return mean_loss(logits, targets)
 
     def train(
         features: tf.Tensor, targets: tf.Tensor, schedule: tf.Tensor, steps: tf.Tensor,
         validation: tf.Tensor, seed: tf.Tensor, *start: tf.Tensor,
     ) -> list[tf.Tensor]:  # fmt: skip
-        for variable, mean, square, value in zip(head, means, squares, start, strict=True):
-            variable.assign(value)
-            mean.assign(tf.zeros_like(value))
-            square.assign(tf.zeros_like(value))
-
-        def rows(indices: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            """Padding gets a target of all zeros, which adds nothing to a loss or a gradient."""
-            real, safe = tf.cast(indices != PADDING, tf.float32), tf.maximum(indices, 0)
-            return tf.gather(features, safe), tf.gather(targets, safe) * real[:, None]
-
-        held_features, held_targets = rows(validation)
+        reset(head, means, squares, start)
+        held_features, held_targets = gather_rows(features, targets, validation)
 
         def run_epoch(epoch: tf.Tensor, curves: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             rate = options.learning_rate * options.decay ** tf.cast(epoch, tf.float32)
             batches = schedule[epoch]
+
+            def next_step(index: tf.Tensor, loss: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+                batch = gather_rows(features, targets, batches[index])
+                return index + 1, loss + step(*batch, seed, rate, epoch * steps + index + 1)
+
             _, loss = tf.while_loop(
-                lambda index, _: index < steps,
-                lambda index, loss: (
-                    index + 1,
-                    loss + step(*rows(batches[index]), seed, rate, epoch * steps + index + 1),
-                ),
-                [0, 0.0],
-                parallel_iterations=1,
+                lambda index, _: index < steps, next_step, [0, 0.0], parallel_iterations=1
             )
-            logits = head.logits(head.hidden(held_features))
+            logits = dense_logits(head, held_features)
             right = held_targets * tf.one_hot(tf.argmax(logits, axis=1), logits.shape[1])
             accuracy = tf.math.divide_no_nan(tf.reduce_sum(right), tf.reduce_sum(held_targets))
-            point = [loss / tf.cast(steps, tf.float32), _mean_loss(logits, held_targets), accuracy]
+            point = [loss / tf.cast(steps, tf.float32), mean_loss(logits, held_targets), accuracy]
             return epoch + 1, tf.tensor_scatter_nd_update(curves, [[epoch]], [point])
 
         _, curves = tf.while_loop(
@@ -185,14 +210,52 @@ def training_loop(shapes: Sequence[Sequence[int]], options: HeadOptions) -> Work
             [0, tf.zeros([options.epochs, len(CURVES)])],
             parallel_iterations=1,
         )
-        return [head.probabilities(held_features), curves, *map(tf.identity, head)]
+        return [tf.nn.softmax(dense_logits(head, held_features)), curves, *map(tf.identity, head)]
 
     return train
 
 
-def _mean_loss(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-    total = -tf.reduce_sum(targets * tf.nn.log_softmax(logits))
-    return tf.math.divide_no_nan(total, tf.reduce_sum(targets))
+def reset(
+    head: Sequence[tf.Variable],
+    means: Sequence[tf.Variable],
+    squares: Sequence[tf.Variable],
+    start: Sequence[tf.Tensor],
+) -> None:
+    for variable, mean, square, value in zip(head, means, squares, start, strict=True):
+        variable.assign(value)
+        mean.assign(tf.zeros_like(value))
+        square.assign(tf.zeros_like(value))
+
+
+def apply_adam(
+    variable: tf.Variable, mean: tf.Variable, square: tf.Variable, gradient: tf.Tensor,
+    rate: tf.Tensor, count: tf.Tensor, epsilon: float = _EPSILON,
+) -> None:  # fmt: skip
+    """The fused op works in place, which is twice as fast as arithmetic on tensors."""
+    time = tf.cast(count, tf.float32)
+    tf.raw_ops.ResourceApplyAdam(
+        var=variable.handle, m=mean.handle, v=square.handle, grad=gradient, lr=rate,
+        beta1=_BETA_1, beta2=_BETA_2, beta1_power=_BETA_1**time, beta2_power=_BETA_2**time,
+        epsilon=epsilon,
+    )  # fmt: skip
+
+
+def gather_rows(
+    features: tf.Tensor, targets: tf.Tensor, rows: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Padding gets a target of all zeros, which adds nothing to a loss or a gradient."""
+    real, safe = tf.cast(rows != PADDING, tf.float32), tf.maximum(rows, 0)
+    return tf.gather(features, safe), tf.gather(targets, safe) * real[:, None]
+
+
+def mean_loss(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+    return tf.math.divide_no_nan(
+        -tf.reduce_sum(targets * tf.nn.log_softmax(logits)), tf.reduce_sum(targets)
+    )
+
+
+def _last_inputs(head: Sequence[Any], features: tf.Tensor) -> tf.Tensor:
+    return tf.nn.relu(tf.matmul(features, head[0]) + head[1]) if len(head) > 2 else features
 
 
 def _padded(rows: NDArray[np.int32], length: int) -> NDArray[np.int32]:

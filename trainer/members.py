@@ -8,10 +8,14 @@ from histovote.ensemble.candidates import Member, OutOfFold
 
 
 def save_member(
-    folder: str, name: str, cost: float, groups: Mapping[str, OutOfFold], **details: Any
+    folder: str,
+    name: str,
+    work: Mapping[str, float],
+    groups: Mapping[str, OutOfFold],
+    **details: Any,
 ) -> None:
     """`details` are kept for the Exporter and the report."""
-    description = {"name": name, "cost": cost, "groups": list(groups), **details}
+    description = {"name": name, "work": work, "groups": list(groups), **details}
     storage.write_json(f"{folder}/member.json", description)
     for index, scored in enumerate(groups.values()):
         arrays = {
@@ -34,4 +38,4 @@ def load_member(folder: str, group: str) -> Member:
     fits = range(sum(name.startswith("inner_labels") for name in arrays))
     inner = [(arrays[f"inner_outputs_{fit}"], arrays[f"inner_labels_{fit}"]) for fit in fits]
     scored = OutOfFold(arrays["labels"], arrays["folds"], arrays["probabilities"], inner)
-    return Member(description["name"], description["cost"], scored)
+    return Member(description["name"], description["work"], scored)

@@ -1,4 +1,4 @@
-"""The Trainer's entry point for one SVM kernel."""
+"""The Trainer's entry point for one member on a table."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -11,27 +11,40 @@ from numpy.typing import NDArray
 from histovote import storage
 from histovote.ingest.dataset import POOLED
 from histovote.trainer.encoding import Encoding
+from histovote.trainer.member_specs import TableMember
 from histovote.trainer.members import describe_member, save_member
-from histovote.trainer.svm import Machine, Rows, cross_validate_kernel
+from histovote.trainer.table_member import Rows, cross_validate_member
 
 COLUMN_PREFIX = "column/"
 """Keeps a table's own columns apart from the label, fold and patient in an Example."""
 
 
 def run_fn(fn_args: Any) -> None:
-    kernel, seed = fn_args.custom_config["kernel"], fn_args.custom_config["seed"]
+    member, seed = TableMember(**fn_args.custom_config["member"]), fn_args.custom_config["seed"]
     final = _read_rows(fn_args.train_files)
     study = final if fn_args.eval_files == fn_args.train_files else _read_rows(fn_args.eval_files)
-    out_of_fold, fitted = cross_validate_kernel(kernel, study, final, seed)
-    folder = fn_args.serving_model_dir
-    storage.write_arrays(f"{folder}/machine.npz", vars(fitted.machine))
-    cost = len(fitted.machine.vectors)
-    save_member(folder, kernel, cost, {POOLED: out_of_fold}, encoding=asdict(fitted.encoding))
+    out_of_fold, fitted = cross_validate_member(member, study, final, seed)
+    folder, arrays = fn_args.serving_model_dir, fitted.model.arrays()
+    storage.write_arrays(f"{folder}/model.npz", arrays)
+    work = {member.name: sum(array.size for array in arrays.values())}
+    save_member(
+        folder,
+        member.name,
+        work,
+        {POOLED: out_of_fold},
+        kind=fitted.model.kind,
+        encoding=asdict(fitted.encoding),
+    )
 
 
-def load_machine(folder: str) -> tuple[Encoding, Machine]:
-    encoding = Encoding(**describe_member(folder)["encoding"])
-    return encoding, Machine(**storage.read_arrays(f"{folder}/machine.npz"))
+def load_model(folder: str) -> tuple[str, Encoding, dict[str, NDArray[Any]]]:
+    """Its kind, its encoding and its arrays."""
+    description = describe_member(folder)
+    return (
+        description["kind"],
+        Encoding(**description["encoding"]),
+        storage.read_arrays(f"{folder}/model.npz"),
+    )
 
 
 def _read_rows(patterns: Sequence[str]) -> Rows:

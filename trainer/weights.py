@@ -1,5 +1,6 @@
 """Find each backbone's ImageNet weights and check them, without starting TensorFlow."""
 
+import hashlib
 import math
 import os
 import tempfile
@@ -34,19 +35,19 @@ class Available:
     """Why each of the others cannot."""
 
 
-def check_weights(named: Sequence[str] | None, folder: str | None) -> Available:
-    """Get the weights of the named backbones, or of as many of the default ones as can be had."""
+def check_weights(names: Sequence[str], folder: str | None, *, all_needed: bool) -> Available:
+    """Get the weights of all of these backbones, or of as many as can be had."""
     if folder is not None and not storage.is_folder(folder):
         raise InputError(f"the weights folder {folder} does not exist.")
     digests, missing = {}, {}
-    for name in named or BACKBONES:
+    for name in names:
         try:
             digests[name] = weights_digest(find_weights(BACKBONES[name], folder))
         except WeightsUnavailableError as error:
-            if named:
+            if all_needed:
                 raise
             missing[name] = str(error)
-    if len(digests) < FEWEST_MEMBERS:
+    if missing and len(digests) < FEWEST_MEMBERS:
         raise InputError(
             f"an ensemble needs {FEWEST_MEMBERS} backbones, and there are no weights for "
             f"{', '.join(missing)}. Connect to huggingface.co, or name a folder with --weights."
@@ -71,8 +72,18 @@ def find_weights(backbone: Backbone, folder: str | None) -> Path:
     return path
 
 
-def weights_digest(path: Path) -> str:
-    return pooch.file_hash(str(path))
+def weights_digest(location: storage.Location) -> str:
+    """The SHA-256 of a file, or of a folder's files one after another."""
+    if not storage.exists(location):
+        raise InputError(f"the weights {location} do not exist.")
+    digest, is_folder = hashlib.sha256(), storage.is_folder(location)
+    for file in (
+        [f"{location}/{name}" for name in sorted(storage.files_under(location))]
+        if is_folder
+        else [location]
+    ):
+        digest.update(storage.read_bytes(file))
+    return digest.hexdigest()
 
 
 def is_feature_kernel(name: str, shape: Sequence[int]) -> bool:

@@ -7,33 +7,36 @@ import tensorflow as tf
 
 from histovote.transform.clahe import clahe
 
-PASSED_ON = ("label", "fold", "groups", "digest")
+PASSED_ON = ("label", "fold", "groups", "digest", "patient")
 _LUMA = [0.299, 0.587, 0.114]
 
 
-def pixels_key(size: int) -> str:
-    return f"pixels_{size}"
+def pixels_key(shape: Sequence[int]) -> str:
+    return f"pixels_{shape[0]}x{shape[1]}"
 
 
 def preprocessing_fn(
     inputs: Mapping[str, tf.Tensor], custom_config: Mapping[str, Any]
 ) -> dict[str, tf.Tensor]:
-    """Add each image's prepared pixels as a serialised uint8 tensor, for each of `sizes`."""
-    sizes = custom_config["sizes"]
+    """Add each image's prepared pixels as a serialised uint8 tensor, for each of `shapes`."""
+    shapes, use_clahe = custom_config["shapes"], custom_config["clahe"]
     serialised = tf.map_fn(
-        lambda encoded: [tf.io.serialize_tensor(pixels) for pixels in prepare(encoded, sizes)],
+        lambda encoded: list(map(tf.io.serialize_tensor, prepare(encoded, shapes, use_clahe))),
         tf.reshape(inputs["image"], [-1]),
-        fn_output_signature=[tf.TensorSpec([], tf.string)] * len(sizes),
-        parallel_iterations=4,
+        fn_output_signature=[tf.TensorSpec([], tf.string)] * len(shapes),
+        parallel_iterations=8,
     )
-    outputs = {pixels_key(size): one for size, one in zip(sizes, serialised, strict=True)}
+    outputs = {pixels_key(shape): one for shape, one in zip(shapes, serialised, strict=True)}
     return outputs | {key: inputs[key] for key in PASSED_ON}
 
 
-def prepare(encoded: tf.Tensor, sizes: Sequence[int]) -> list[tf.Tensor]:
-    """PNG or JPEG bytes -> uint8 (size, size, 3) for each size."""
-    pixels = equalise(normalise(decode(encoded)))
-    return [tf.cast(resize(pixels, size) + 0.5, tf.uint8) for size in sizes]
+def prepare(
+    encoded: tf.Tensor, shapes: Sequence[Sequence[int]], use_clahe: bool = True
+) -> list[tf.Tensor]:
+    """PNG or JPEG bytes -> uint8 (rows, columns, 3) for each shape."""
+    pixels = normalise(decode(encoded))
+    pixels = equalise(pixels) if use_clahe else pixels
+    return [tf.cast(resize(pixels, shape) + 0.5, tf.uint8) for shape in shapes]
 
 
 def decode(encoded: tf.Tensor) -> tf.Tensor:
@@ -55,14 +58,19 @@ def equalise(pixels: tf.Tensor) -> tf.Tensor:
     return tf.clip_by_value(pixels + change[..., None], 0, 255)
 
 
-def resize(pixels: tf.Tensor, size: int) -> tf.Tensor:
+def resize(pixels: tf.Tensor, shape: Sequence[int]) -> tf.Tensor:
     """Average areas to shrink, and interpolate to enlarge."""
+    excess = tf.shape(pixels)[:2] - shape
     return tf.cond(
-        tf.reduce_min(tf.shape(pixels)[:2]) >= size,
-        lambda: tf.image.resize(pixels, [size, size], "area"),
-        lambda: tf.image.resize(pixels, [size, size], antialias=True),
+        tf.reduce_any(excess > 0) & tf.reduce_all(excess >= 0),
+        lambda: tf.image.resize(pixels, shape, "area"),
+        lambda: tf.cond(
+            tf.reduce_any(excess > 0),
+            lambda: tf.image.resize(pixels, shape, antialias=True),
+            lambda: tf.image.resize(pixels, shape),
+        ),
     )
 
 
-def parse_pixels(serialised: tf.Tensor, size: int) -> tf.Tensor:
-    return tf.ensure_shape(tf.io.parse_tensor(serialised, tf.uint8), [size, size, 3])
+def parse_pixels(serialised: tf.Tensor, shape: Sequence[int]) -> tf.Tensor:
+    return tf.ensure_shape(tf.io.parse_tensor(serialised, tf.uint8), [*shape, 3])

@@ -47,7 +47,12 @@ def examples_in(examples, split):
 def test_example_gen_writes_each_image_once_on_its_patients_side(tmp_path):
     draw_data_set(tmp_path / "data", 3, 2, ("40X",), (32, 32))
     outputs = execute(
-        ImageExampleGen, tmp_path, {}, data=str(tmp_path / "data"), out=str(tmp_path), **SPLITTING
+        ImageExampleGen,
+        tmp_path,
+        {},
+        data=str(tmp_path / "data"),
+        out=str(tmp_path / "out"),
+        **SPLITTING,
     )
     training, held_out = (examples_in(outputs["examples"], split) for split in ("train", "eval"))
     patients = [
@@ -109,14 +114,14 @@ def test_the_ensembler_scores_members_and_votes(tmp_path):
         save_member(
             model_folder(inputs[f"member_{number}"]),
             f"M{number}",
-            1,
+            {"work": 1},
             {"40X": OutOfFold(labels, folds, outputs)},
         )
     inputs["plan"] = artifact(DatasetPlan, tmp_path / "plan")
     inputs["plan"].write_json(
         Dataset("images", "patient", [Record("", "a"), Record("", "b")], ["40X"], "b").to_json()
     )
-    candidates = execute(Ensembler, tmp_path, inputs, method="voting", seed=0)[
+    candidates = execute(Ensembler, tmp_path, inputs, contest='{"method": "voting"}')[
         "candidates"
     ].read_json()["groups"]["40X"]["candidates"]
     assert [(one["name"], one["fold_scores"]["accuracy"]) for one in candidates][:3] == [
@@ -153,20 +158,26 @@ def made(tmp_path_factory):
     folder = tmp_path_factory.mktemp("artifacts")
     file = str(write_csv(folder / "t.csv", clinic_rows()))
     made = execute(
-        TableExampleGen, folder, {}, data=file, out=str(folder), label="outcome", **SPLITTING
+        TableExampleGen,
+        folder,
+        {},
+        data=file,
+        out=str(folder / "out"),
+        label="outcome",
+        **SPLITTING,
     )
     files = [f"{made['examples'].uri}/Split-train/*"]
     for number, kernel in enumerate(["SVM-L", "SVM-PUK"], start=1):
         made[f"member_{number}"] = member = artifact(standard_artifacts.Model, folder / kernel)
         table_training.run_fn(
             SimpleNamespace(
-                custom_config={"kernel": kernel, "seed": 0},
+                custom_config={"member": {"name": kernel, "learner": kernel}, "seed": 0},
                 train_files=files,
                 eval_files=files,
                 serving_model_dir=model_folder(member),
             )
         )
-    made |= execute(Ensembler, folder, made, method="stacking", seed=0)
+    made |= execute(Ensembler, folder, made, contest='{"method": "stacking"}')
     made |= execute(Ranker, folder, made, design="blocked", alpha=0.05)
     return made | execute(Exporter, folder, made)
 
@@ -185,6 +196,7 @@ def test_the_exporter_writes_the_selected_ensemble(made):
     )
     assert set(tf.saved_model.load(model_folder(made["model"])).signatures) == {
         "serving_default",
+        "votes",
         "explain",
         "evaluate",
     }

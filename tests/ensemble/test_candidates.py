@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from histovote.ensemble.candidates import Member, OutOfFold, build_candidates
+from histovote.ensemble.candidates import Contest, Member, OutOfFold, build_candidates
 from histovote.ensemble.stacking import fit_combiners
 
 LABELS, FOLDS = np.arange(200) % 2, np.arange(200) // 2 % 5
@@ -12,7 +12,7 @@ def member(name, mistakes):
     inner = [
         (outputs[np.not_equal(FOLDS, fold)], LABELS[np.not_equal(FOLDS, fold)]) for fold in range(6)
     ]
-    return Member(name, 1, OutOfFold(LABELS, FOLDS, outputs, inner))
+    return Member(name, {name: 1}, OutOfFold(LABELS, FOLDS, outputs, inner))
 
 
 def test_votes_take_the_best_members_first():
@@ -21,7 +21,7 @@ def test_votes_take_the_best_members_first():
         member("best", range(20)),
         member("middle", range(40, 80)),
     ]
-    candidates = {one.name: one for one in build_candidates(members, "voting", 1, seed=0)}
+    candidates = {one.name: one for one in build_candidates(members, Contest("voting", positive=1))}
     assert list(candidates) == ["best", "middle", "worst", "E2HVA", "E2WVA", "E3HVA", "E3WVA"]
     assert candidates["E2WVA"].members == ["best", "middle"]
     assert candidates["E2HVA"].fold_scores == candidates["best"].fold_scores
@@ -34,9 +34,7 @@ def test_four_kernels_give_the_eleven_published_stacks():
         member(name, range(20 * index, 20 * index + 20))
         for index, name in enumerate(["SVM-L", "SVM-NP", "SVM-RBF", "SVM-PUK"])
     ]
-    stacks = {
-        one.name: one for one in build_candidates(members, "stacking", "weighted", seed=0)[4:]
-    }
+    stacks = {one.name: one for one in build_candidates(members, Contest("stacking"))[4:]}
     assert set(stacks) == {
         "ELN",
         "ELR",
@@ -66,6 +64,40 @@ def test_a_combiner_learns_which_member_to_trust():
 
 
 def test_members_must_share_their_examples():
-    other = Member("other", 1, OutOfFold(LABELS, FOLDS[::-1], np.eye(2)[LABELS]))
+    other = Member("other", {}, OutOfFold(LABELS, FOLDS[::-1], np.eye(2)[LABELS]))
     with pytest.raises(ValueError, match="different examples"):
-        build_candidates([member("one", []), other], "voting", 1, seed=0)
+        build_candidates([member("one", []), other], Contest("voting", positive=1))
+
+
+def test_diversity_passes_over_a_twin():
+    members = [
+        member("best", range(20)),
+        member("twin", range(22)),
+        member("near", range(10, 40)),
+        member("far", range(100, 160)),
+    ]
+    contest = Contest("voting", member_orders=["accuracy", "diversity", "both"], combiners=["soft"])
+    candidates = {one.name: one.members for one in build_candidates(members, contest)}
+    assert (candidates["E2WVA"], candidates["D2WVA"]) == (["best", "twin"], ["near", "far"])
+    assert (candidates["D3WVA"], candidates["B3WVA"]) == (
+        ["twin", "near", "far"],
+        ["best", "twin", "far"],
+    )
+    assert len({tuple(own) for own in candidates.values()}) == len(candidates)
+
+
+@pytest.mark.parametrize("combiner", ["weights", "stack"])
+def test_a_fitted_combiner_outvotes_two_weak_members(combiner):
+    members = [
+        member("best", range(10)),
+        member("weak", range(100, 170)),
+        member("same", range(100, 170)),
+    ]
+    candidates = build_candidates(members, Contest("voting", combiners=["soft", combiner]))
+    assert [one.means["accuracy"] for one in candidates[-2:]] == pytest.approx([0.65, 0.95])
+
+
+def test_members_on_one_backbone_pay_for_it_once():
+    members = [member("a", []), member("b", [1])]
+    members[0].work, members[1].work = {"backbone": 5}, {"backbone": 5, "tail": 1}
+    assert build_candidates(members, Contest("voting"))[-1].cost == 6

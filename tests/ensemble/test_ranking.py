@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -6,7 +7,14 @@ from scipy.stats import rankdata
 
 from histovote.ensemble.borda import borda_points, borda_ranks
 from histovote.ensemble.candidates import Candidate
-from histovote.ensemble.ranking import Standing, best_cluster_appearances, select, standings
+from histovote.ensemble.ranking import (
+    Standing,
+    best_cluster_appearances,
+    select,
+    select_within,
+    standings,
+)
+from histovote.errors import InputError
 
 
 def test_tied_candidates_share_points_and_ranks():
@@ -42,3 +50,17 @@ def test_of_those_in_first_place_the_cheapest_is_selected():
     ranked = [Standing(1, 3), Standing(1, 1), Standing(1, 1), Standing(2)]
     assert select(candidates, ranked).name == "AB"
     assert best_cluster_appearances(candidates, ranked) == {"A": 3, "B": 2, "C": 1}
+
+
+def test_a_budget_selects_the_best_that_fits():
+    rows = [("quick", 10, 0.6), ("good", 50, 0.8), ("best", 200, 0.9)]
+    candidates = [
+        Candidate(name, [name], "single", cost, {"accuracy": [score, score + 0.01]})
+        for name, cost, score in rows
+    ]
+    assert [
+        select_within(candidates, most, ["accuracy"], "blocked", 0.05).name
+        for most in (10, 199, 200)
+    ] == ["quick", "good", "best"]
+    with pytest.raises(InputError, match="the quickest, quick, takes 10 ms"):
+        select_within(candidates, 9, ["accuracy"], "blocked", 0.05)

@@ -231,3 +231,27 @@ def test_inspect_shows_counts_even_when_a_run_would_stop(shared, command):
         histovote.inspect(shared / "data/idc-patches", protocol="paper", names_only=True)["problem"]
         is None
     )
+
+
+def test_subtypes_leave_out_the_rare_and_the_slide_filed_twice(tmp_path):
+    names = [
+        f"SOB_{code}-14-{case}-40-001.png"
+        for code, cases in {
+            "B_A": [1, 2],
+            "B_F": [3, 4, 5],
+            "M_DC": [6, 7, 8, 9],
+            "M_LC": [9],
+        }.items()
+        for case in cases
+    ]
+    for index, name in enumerate(names):
+        write(tmp_path / name, encoded(noise(min(index, 8))))
+    summary = histovote.inspect(tmp_path, target="subtype", folds=2)
+    assert (summary["classes"], summary["problem"]) == (
+        {"ductal_carcinoma": 3, "fibroadenoma": 3},
+        None,
+    )
+    assert {one["reason"] for one in summary["skipped"] if "copy" not in one["reason"]} == {
+        "adenosis has 2 of the 3 cases that the folds need",
+        "its slide is filed as ductal_carcinoma and lobular_carcinoma",
+    }

@@ -5,7 +5,7 @@ import pytest
 
 from histovote.errors import InputError
 from histovote.ingest.synthetic import draw_data_set
-from histovote.pipeline.output_folder import claimed
+from histovote.output_folder import claimed
 from histovote.pipeline.settings import ImageSettings, load_settings
 from tests.support import histovote, write
 

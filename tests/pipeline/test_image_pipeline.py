@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from histovote import storage
+from histovote.pipeline.recipes import RECIPE_BACKBONES
 from histovote.trainer.backbones import BACKBONES
 from histovote.trainer.weights import find_weights
 from tests import seeded_weights
@@ -186,7 +187,7 @@ def test_seven_backbones_give_nineteen_candidates(tmp_path):
     done = histovote(*run.image_arguments, "--weights", weights)
     names = [one["name"] for one in run.results["groups"]["40X"]["candidates"]]
     assert sorted(names) == sorted(
-        [*BACKBONES, *(f"E{size}{kind}VA" for size in range(2, 8) for kind in "HW")]
+        [*RECIPE_BACKBONES["paper"], *(f"E{size}{kind}VA" for size in range(2, 8) for kind in "HW")]
     )
     assert (len(names), run.results["missing_backbones"], "Paper protocol" in done.stdout) == (
         19,

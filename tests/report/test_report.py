@@ -13,7 +13,11 @@ from tests.support import FORMULA, SCRIPT, read_csv
 def predictions(labels, positive_probabilities, patients):
     second = np.array(positive_probabilities, float)
     return Predictions(
-        np.array(labels), np.stack([1 - second, second], axis=1), np.array(list(patients))
+        np.array(labels),
+        np.stack([1 - second, second], axis=1),
+        np.array(list(patients)),
+        (second > 0.5).astype(int),
+        second >= 0,
     )
 
 

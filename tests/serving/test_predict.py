@@ -67,8 +67,8 @@ def test_the_heat_map_finds_a_planted_region(image_run, tmp_path, top, left):
     region = np.s_[56 * top : 56 * top + 56, 80 * left : 80 * left + 80]
     benign[region] = malignant[region]
     model = Model(str(image_run.out), 1)
-    [heat_map] = model.run(image_inputs(model.info, encoded(Image.fromarray(benign)), "40X"))[
-        "heat_map"
-    ]
+    [heat_map] = model.run(
+        image_inputs(model.info, encoded(Image.fromarray(benign)), "40X"), explain=True
+    )["heat_map"]
     by_quarter = heat_map[..., 1].reshape(2, 8, 2, 8).mean(axis=(1, 3))
     assert np.unravel_index(by_quarter.argmax(), (2, 2)) == (top, left)

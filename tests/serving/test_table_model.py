@@ -6,7 +6,7 @@ import tensorflow as tf
 from sklearn.svm import SVC
 
 from histovote.components.example_gen import TableExampleGen
-from histovote.ensemble.candidates import build_candidates
+from histovote.ensemble.candidates import Contest, build_candidates
 from histovote.ensemble.stacking import Combiner
 from histovote.ingest.columns import TableOptions
 from histovote.ingest.dataset import HELD_OUT
@@ -30,7 +30,13 @@ def test_the_saved_model_equals_the_scikit_learn_ensemble(tmp_path, label):
         SplitOptions("patient", 3, 0.2, 0),
     )
     outputs = execute(
-        TableExampleGen, tmp_path, {}, data=file, out=str(tmp_path), label=label, **vars(splitting)
+        TableExampleGen,
+        tmp_path,
+        {},
+        data=file,
+        out=str(tmp_path / "out"),
+        label=label,
+        **vars(splitting),
     )
     files, folders = (
         [f"{outputs['examples'].uri}/Split-train/*"],
@@ -39,14 +45,14 @@ def test_the_saved_model_equals_the_scikit_learn_ensemble(tmp_path, label):
     for name, folder in folders.items():
         table_training.run_fn(
             SimpleNamespace(
-                custom_config={"kernel": name, "seed": 0},
+                custom_config={"member": {"name": name, "learner": name}, "seed": 0},
                 train_files=files,
                 eval_files=files,
                 serving_model_dir=folder,
             )
         )
     stack = build_candidates(
-        [load_member(folder, "all") for folder in folders.values()], "stacking", "weighted", 0
+        [load_member(folder, "all") for folder in folders.values()], Contest("stacking")
     )[-1]
     table = plan_table(file, TableOptions(label), splitting)
     export_model(str(tmp_path / "model"), table.dataset, {"all": stack}, folders, None)

@@ -5,12 +5,11 @@ import tensorflow as tf
 from histovote.trainer.balancing import view_of
 from histovote.trainer.extraction import extract_features
 from histovote.trainer.feature_cache import FeatureCache
-from histovote.trainer.network import INPUT, Network, Step, features
+from histovote.trainer.network import INPUT, Network, Step, pool
 from histovote.trainer.replicas import choose_replicas
 
 RANDOM = np.random.default_rng(0)
 NETWORK = Network(
-    16,
     [0.5] * 3,
     [0.5] * 3,
     [
@@ -18,14 +17,20 @@ NETWORK = Network(
         Step("r", "relu", ["c"]),
     ],
     {"c/kernel": RANDOM.normal(size=(3, 3, 3, 5)).astype(np.float32)},
+    ["r"],
 )
-IMAGES = {f"image {index}": RANDOM.integers(0, 256, (16, 16, 3), np.uint8) for index in range(11)}
+IMAGES = {f"image {index}": RANDOM.integers(0, 256, (224, 224, 3), np.uint8) for index in range(11)}
 WANTED = [(digest, view) for digest in IMAGES for view in (0, 5)]
+
+
+def build():
+    runner = NETWORK.runner()
+    return lambda pixels: [pool(runner(pixels), spread=False)]
 
 
 def extract(folder, wanted=WANTED, images=IMAGES):
     return extract_features(
-        NETWORK, wanted, images.items, choose_replicas("cpu"), FeatureCache(str(folder)), None
+        build, wanted, images.items, choose_replicas("cpu"), FeatureCache(str(folder / "key"))
     )
 
 
@@ -33,9 +38,7 @@ def test_batches_and_their_padding_leave_no_trace(tmp_path):
     found = extract(tmp_path)
     assert sorted(found) == sorted(WANTED)
     for (digest, view), row in found.items():
-        [expected] = features(
-            NETWORK, NETWORK.variables(), tf.constant(view_of(IMAGES[digest], view)[None])
-        ).numpy()
+        [expected] = build()(tf.constant(view_of(IMAGES[digest], view)[None]))[0].numpy()
         assert row == pytest.approx(expected, abs=1e-5)
 
 
@@ -54,8 +57,15 @@ def test_only_new_images_pass_through_the_network(tmp_path):
 )
 def test_a_damaged_entry_is_computed_again(tmp_path, damage):
     first = extract(tmp_path)
-    [shard] = tmp_path.iterdir()
+    [shard] = (tmp_path / "key").iterdir()
     shard.write_bytes(damage(shard.read_bytes()))
     second = extract(tmp_path)
     assert all(np.array_equal(second[key], first[key]) for key in WANTED)
     assert not shard.exists()
+
+
+def test_features_that_no_run_can_use_are_deleted(tmp_path):
+    FeatureCache(str(tmp_path / "older code")).add({("image 0", 0): np.zeros(5)})
+    FeatureCache(str(tmp_path / "key")).add({("deleted image", 0): np.zeros(5)})
+    extract(tmp_path)
+    assert len(list(tmp_path.rglob("*.npz"))) == 1

@@ -3,13 +3,16 @@ from dataclasses import replace
 import keras
 import numpy as np
 import pytest
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
 
-from histovote.trainer.balancing import ORIGINAL, VIEWS, balanced_views, view_of
+from histovote.trainer.balancing import ORIGINAL, VIEWS, balanced_views, patient_weights, view_of
 from histovote.trainer.heads import (
     PADDING,
     HeadOptions,
     Job,
     batch_schedule,
+    dense_logits,
     initial_head,
     train_heads,
 )
@@ -61,7 +64,7 @@ def test_a_head_depends_on_its_own_training_rows_alone():
     changed[:10], changed[50:] = 99, -99
     [alone], [*_, among] = train([job], options), train([JOB, JOB, job], options, changed)
     assert all(map(np.array_equal, alone.head, among.head))
-    assert not np.allclose(alone.head.hidden_kernel, train([job])[0].head.hidden_kernel)
+    assert not np.allclose(alone.head[0], train([job])[0].head[0])
 
 
 def test_the_eight_views_differ():
@@ -76,3 +79,34 @@ def test_views_of_the_chosen_images_top_up_the_smaller_class():
     assert np.bincount([labels[image] for image, _ in pairs]).tolist() == [11, 11]
     assert len(set(pairs)) == 22
     assert {image for image, view in pairs if view != ORIGINAL} == {1, 2, 3}
+
+
+def test_a_linear_head_converges_to_weighted_logistic_regression():
+    weights = patient_weights(LABELS[:75], (np.arange(75) ** 0.5).astype(int).astype(str))
+    options = HeadOptions(
+        400,
+        75,
+        hidden_units=0,
+        dropout=0,
+        l2=0.05,
+        learning_rate=0.1,
+        decay=0.997,
+        standardise=True,
+    )
+    features = FEATURES * 40 + 300
+    [trained] = train([replace(JOB, weights=weights.tolist())], options, features)
+    spread = np.sqrt(np.cov(features[:75].T, aweights=weights, ddof=0).diagonal())
+    scaled = (features - 300) / (spread + 0.05 * spread.mean())
+    plain = LogisticRegression(C=1 / (2 * 0.05 * 75), tol=1e-8).fit(
+        scaled[:75], LABELS[:75], weights
+    )
+    assert trained.probabilities == pytest.approx(plain.predict_proba(scaled[75:]), abs=2e-3)
+    assert softmax(dense_logits(trained.head, features[75:]), axis=1) == pytest.approx(
+        trained.probabilities, abs=1e-4
+    )
+
+
+def test_weights_even_out_classes_and_patients():
+    assert patient_weights(np.array([0, 0, 0, 0, 1]), np.array(list("aaabc"))) == pytest.approx(
+        np.array([1, 1, 1, 3, 6]) * 5 / 12
+    )

@@ -7,7 +7,9 @@ from sklearn.svm import SVC
 
 from histovote.trainer.encoding import fit_encoding
 from histovote.trainer.kernels import KERNELS, kernel_matrix
-from histovote.trainer.svm import Rows, as_machine, cross_validate_kernel, fit_svc
+from histovote.trainer.member_specs import TableMember
+from histovote.trainer.svm import as_machine, fit_svc
+from histovote.trainer.table_member import Rows, cross_validate_member
 
 WEKA_NAMES = dict(zip(KERNELS, ["linear", "normalized_poly", "rbf", "puk"], strict=True))
 
@@ -66,7 +68,7 @@ def test_out_of_fold_outputs_are_those_of_plain_scikit_learn(classes):
     labels = np.arange(120) % classes
     matrix = np.random.default_rng(0).normal(size=(120, 4)) + np.eye(4)[labels] * 2
     rows = rows_of({f"x{index}": matrix[:, index] for index in range(4)}, labels)
-    scored, _ = cross_validate_kernel("SVM-L", rows, rows, seed=0)
+    scored, _ = cross_validate_member(TableMember("", "SVM-L"), rows, rows, seed=0)
     for fold in range(3):
         training = matrix[rows.folds != fold]
         scaled = (matrix - training.min(axis=0)) / np.ptp(training, axis=0)
@@ -90,8 +92,21 @@ def test_a_fold_has_no_say_in_its_own_scaling_oversampling_or_stacking():
         True,
     )
     before, after = (
-        cross_validate_kernel("SVM-PUK", one, one, seed=0)[0].inner for one in (rows, changed)
+        cross_validate_member(TableMember("", "SVM-PUK"), one, one, seed=0)[0].inner
+        for one in (rows, changed)
     )
     assert np.array_equal(before[0][0], after[0][0])
     assert not np.array_equal(before[1][0], after[1][0])
     assert np.bincount(before[0][1]).tolist() == [60, 60]
+
+
+@pytest.mark.parametrize("tuner", ["grid", "swarm", "genetic"])
+def test_tuning_finds_a_width_that_the_published_kernel_lacks(tuner):
+    points = np.random.default_rng(0).uniform(-1, 1, (150, 2))
+    rows = rows_of({"x": points[:, 0], "y": points[:, 1]}, (np.hypot(*points.T) < 0.8).astype(int))
+    plain, tuned = (
+        cross_validate_member(TableMember("", "SVM-RBF", one), rows, rows, 0)[0]
+        for one in (None, tuner)
+    )
+    assert np.mean(plain.probabilities.argmax(axis=1) == rows.labels) < 0.65
+    assert np.mean(tuned.probabilities.argmax(axis=1) == rows.labels) > 0.85

@@ -39,7 +39,7 @@ def test_the_whole_chain_matches_opencv(shared):
     expected = cv2.resize(
         cv2.cvtColor(planes, cv2.COLOR_YCrCb2RGB), (224, 224), interpolation=cv2.INTER_AREA
     )
-    [pixels] = prepare(file.read_bytes(), [224])
+    [pixels] = prepare(file.read_bytes(), [(224, 224)])
     # OpenCV rounds to whole levels after each of its five steps.
     assert np.abs(pixels.numpy().astype(int) - expected).mean() < 1.5
 
@@ -60,7 +60,7 @@ def test_a_jpeg_has_the_pixels_that_other_programs_see(tmp_path):
 
 
 def test_a_small_image_is_enlarged():
-    assert [one.shape for one in prepare(encoded(noise(0)), [224, 299])] == [
+    assert [one.shape for one in prepare(encoded(noise(0)), [(224, 224), (299, 299)])] == [
         (224, 224, 3),
         (299, 299, 3),
     ]

@@ -15,6 +15,24 @@ LOG = "histovote.log"
 _HARMLESS = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 
 
+def mark(out: str) -> None:
+    """Make the folder ours, unless it holds someone else's files."""
+    if storage.exists(f"{out}/{MARKER}"):
+        return
+    if storage.exists(out) and (
+        not storage.is_folder(out) or set(storage.names_in(out)) - _HARMLESS
+    ):
+        raise InputError(
+            f"{out} exists, and histovote did not make it. Name a new or empty folder."
+        )
+    if storage.is_remote(out):
+        storage.write(f"{out}/{MARKER}", "")
+    else:
+        # A temporary file, left by a kill, would make the folder look like someone else's.
+        Path(out).mkdir(parents=True, exist_ok=True)
+        Path(out, MARKER).touch()
+
+
 @contextmanager
 def claimed(out: str) -> Iterator[None]:
     """A folder made here is removed again if the input is refused before a pipeline starts."""
@@ -24,19 +42,7 @@ def claimed(out: str) -> Iterator[None]:
         )
     folder = Path(out)
     is_new = not folder.exists()
-    if (
-        not is_new
-        and not (folder / MARKER).exists()
-        and (folder.is_file() or set(storage.names_in(out)) - _HARMLESS)
-    ):
-        raise InputError(
-            f"{out} exists, and histovote did not make it. Name a new or empty folder."
-        )
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / MARKER).touch()
-    except OSError as error:
-        raise InputError(f"{out} cannot be written: {error.strerror}.") from error
+    mark(out)
     lock = FileLock(folder / ".lock", timeout=0)
     try:
         lock.acquire()

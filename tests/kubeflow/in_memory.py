@@ -1,0 +1,88 @@
+"""Run the configured pipeline with every path on ram://, TensorFlow's in-memory file system.
+
+It stands in for gs://: nothing that assumes a local path can reach it.
+"""
+
+import io
+import sys
+
+import tensorflow as tf
+from apache_beam.io import filesystem
+from apache_beam.io.localfilesystem import LocalFileSystem
+from tfx.orchestration.beam.beam_dag_runner import BeamDagRunner
+
+from histovote import storage
+from histovote.pipeline.deployment import run_configured
+
+gfile = tf.io.gfile
+
+
+class _Upload(io.BytesIO):
+    def __init__(self, path):
+        super().__init__()
+        self.path = path
+
+    def close(self):
+        if not self.closed:
+            storage.write(self.path, self.getvalue())
+        super().close()
+
+
+class RamFileSystem(LocalFileSystem):
+    """Beam finds it by its scheme."""
+
+    @classmethod
+    def scheme(cls):
+        return "ram"
+
+    def split(self, path):
+        return path.rpartition("/")[::2]
+
+    def has_dirs(self):
+        return False
+
+    def mkdirs(self, path):
+        gfile.makedirs(path)
+
+    def exists(self, path):
+        return gfile.exists(path)
+
+    def size(self, path):
+        return storage.size(path)
+
+    def metadata(self, path):
+        return filesystem.FileMetadata(path, self.size(path))
+
+    def _list(self, prefix):
+        folder = prefix.rpartition("/")[0]
+        files = (f"{folder}/{name}" for name in storage.files_under(folder))
+        return [self.metadata(file) for file in files if file.startswith(prefix)]
+
+    def _path_open(
+        self, path, mode, mime_type=None, compression_type=filesystem.CompressionTypes.AUTO
+    ):
+        file = _Upload(path) if "w" in mode else io.BytesIO(storage.read_bytes(path))
+        kind = self._get_compression_type(path, compression_type)
+        return (
+            file
+            if kind == filesystem.CompressionTypes.UNCOMPRESSED
+            else filesystem.CompressedFile(file, kind)
+        )
+
+    def create(self, path, mime_type=None, compression_type=filesystem.CompressionTypes.AUTO):
+        return self._path_open(path, "wb", mime_type, compression_type)
+
+    def rename(self, sources, targets):
+        for source, target in zip(sources, targets, strict=True):
+            storage.write(target, storage.read_bytes(source))
+            storage.remove(source)
+
+    def delete(self, paths):
+        for path in paths:
+            storage.remove(path.rstrip("/"))
+
+
+if __name__ == "__main__":
+    storage.copy_folder(sys.argv[1], "ram://bucket/data")
+    run_configured(BeamDagRunner())
+    storage.copy_folder("ram://bucket/out", sys.argv[2])
