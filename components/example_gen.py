@@ -55,7 +55,7 @@ class ImageExampleGenSpec(types.ComponentSpec):
         "target": optional(str),
         "pooled": optional(int),
     }
-    INPUTS = {}
+    INPUTS: dict[str, ChannelParameter] = {}
     OUTPUTS = _OUTPUTS
 
 
@@ -64,7 +64,7 @@ class TableExampleGenSpec(types.ComponentSpec):
     PARAMETERS = _SHARED_PARAMETERS | {
         name: optional(str) for name in ("label", "id", "drop", "keep", "nominal")
     }
-    INPUTS = {}
+    INPUTS: dict[str, ChannelParameter] = {}
     OUTPUTS = _OUTPUTS
 
 

@@ -19,7 +19,7 @@ from histovote.serving.export import export_model
 
 
 class ExporterSpec(types.ComponentSpec):
-    PARAMETERS = {}
+    PARAMETERS: dict[str, object] = {}
     INPUTS = {
         "plan": ChannelParameter(type=DatasetPlan),
         "ranking": ChannelParameter(type=Ranking),

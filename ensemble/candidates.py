@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations, groupby, product
 from typing import Any, Literal
 
@@ -62,10 +62,8 @@ class Contest:
 
     @classmethod
     def from_options(cls, options: dict[str, Any], positive: int | None) -> "Contest":
-        return cls(
-            **options
-            | {"positive": positive, "decision": DecisionOptions(**options.get("decision", {}))}
-        )
+        decision = DecisionOptions(**options.get("decision", {}))
+        return replace(cls(**options), positive=positive, decision=decision)
 
     @property
     def average(self) -> Average:

@@ -96,7 +96,9 @@ class Dataset:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Dataset":
         lists = {"records": Record, "skipped": Skipped, "columns": Column}
-        parts = {key: [kind(**item) for item in saved[key]] for key, kind in lists.items()}
+        parts: dict[str, Any] = {
+            key: [kind(**item) for item in saved[key]] for key, kind in lists.items()
+        }
         return cls(**(saved | parts))
 
     def summary(self) -> dict[str, Any]:

@@ -60,5 +60,6 @@ def run_configured(runner: Any) -> None:
             f"{deployment.name}.db" if storage.is_remote(out) else f"{out}/{WORK}/tfx-command.db"
         )
         root = storage.absolute(deployment.root or f"{out}/{WORK}/tfx-command")
+        runtime.check_no_pattern(root)
         with nullcontext() if storage.is_remote(out) else claimed(out):
             runner.run(dags.local_pipeline(settings, run, root, metadata))

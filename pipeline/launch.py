@@ -17,6 +17,7 @@ from histovote.errors import DISK_FULL, InputError, PipelineError
 from histovote.fingerprints import fingerprint, source_fingerprint
 from histovote.ingest.dataset import HELD_OUT, Dataset
 from histovote.output_folder import LOG, WORK
+from histovote.pipeline.runtime import check_no_pattern
 from histovote.pipeline.settings import Settings
 from histovote.serving.versions import pushed_versions
 
@@ -47,6 +48,8 @@ def launch(
     missing_backbones: Mapping[str, str],
 ) -> dict[str, Any]:
     """Returns the content of `results.json`."""
+    if settings.beam_args:
+        check_no_pattern(out)
     if settings.target_sensitivity and dataset.positive is None:
         raise InputError("target_sensitivity needs a positive class. Name one with --positive.")
     if settings.answer_accuracy and UNCERTAIN in dataset.classes:
@@ -84,7 +87,7 @@ def launch(
         seconds, reused = _follow(events, out)
     results = storage.read_json(f"{out}/results.json")
     results |= {
-        "evaluation": f"{WORK}/{results['evaluation']}",
+        "evaluation": os.path.relpath(Path(out, WORK, results["evaluation"]), out),
         "seconds": seconds,
         "reused": reused,
         "fingerprint": whole,

@@ -4,6 +4,8 @@ import os
 import zlib
 from typing import Any
 
+from histovote.errors import InputError
+
 _IMAGES_PER_BATCH, _ROWS_PER_BATCH, _BYTES_PER_BATCH = 16, 2_000, 2**25
 
 
@@ -11,6 +13,20 @@ def tune_process() -> None:
     """Call it before TensorFlow starts."""
     # Each core works on a batch or a head of its own, which beats splitting every op among them.
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+
+
+def check_no_pattern(location: str) -> None:
+    if any(character in location for character in "[]*?"):
+        raise InputError(
+            f"Beam would take {location} for a pattern. Name a folder without [ ] * or ?."
+        )
+
+
+def keep_paths_relative() -> None:
+    """Beam makes its temporary files' paths absolute, and then takes them for patterns."""
+    from apache_beam.io.localfilesystem import LocalFileSystem
+
+    LocalFileSystem.split = lambda _, path: os.path.split(path)
 
 
 def tune_beam(for_images: bool = True) -> None:

@@ -54,7 +54,10 @@ def run_pipeline(job: Mapping[str, Any], send: Send) -> None:
 
     settings = (ImageSettings if job["kind"] == "images" else TableSettings)(**job["settings"])
     runtime.tune_beam(job["kind"] == "images")
-    definition = dags.local_pipeline(settings, dags.Run(**job["run"]), PIPELINE_ROOT, "metadata.db")
+    runtime.keep_paths_relative()
+    # Workers in other processes may start in another folder.
+    root = os.path.abspath(PIPELINE_ROOT) if settings.beam_args else PIPELINE_ROOT
+    definition = dags.local_pipeline(settings, dags.Run(**job["run"]), root, "metadata.db")
     used = _watch_nodes(send, job["records"])
     (BeamDagRunner if settings.runner == "beam" else LocalDagRunner)().run(definition)
     _remove_other_artifacts(used)
@@ -71,7 +74,11 @@ def _watch_nodes(send: Send, records: Mapping[str, int]) -> list[str]:
     def watched_prepare(launcher: Any) -> Any:
         preparation = prepare(launcher)
         outputs = preparation.execution_info.output_dict or {}
-        used.extend(artifact.uri for artifacts in outputs.values() for artifact in artifacts)
+        used.extend(
+            os.path.relpath(artifact.uri)
+            for artifacts in outputs.values()
+            for artifact in artifacts
+        )
         if preparation.is_execution_needed:
             send("start", node=launcher._pipeline_node.node_info.id)
         return preparation

@@ -58,6 +58,7 @@ def parse_call(model: Model, body: bytes) -> Call:
     signature = request.get("signature_name") or _SIGNATURES[0]
     if signature not in _SIGNATURES:
         raise InputError(f"signature_name must be one of {some_of(_SIGNATURES)}")
+    inputs: Tensors
     columns = _columns(request, sorted(model.signatures[signature].inputs))
     if model.info.kind == "table":
         check_count(len(next(iter(columns.values()))), MOST_ROWS, "rows")

@@ -34,6 +34,7 @@ combiners: hard, soft
 @dataclass
 class Run:
     folder: Path
+    out_name: str = "o ut [é]"
 
     @property
     def data(self):
@@ -41,7 +42,7 @@ class Run:
 
     @property
     def out(self):
-        return self.folder / "o ut [é]"
+        return self.folder / self.out_name
 
     @property
     def config(self):

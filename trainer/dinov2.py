@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -60,7 +61,7 @@ def dinov2_steps(weights_file: Path, shape: Sequence[int]) -> tuple[list[Step], 
 
 def _block(stored: Weights, prefix: str) -> Weights:
     """Each layer norm's gain and shift, and each scale, folded into the dense layer beside it."""
-    layers = {
+    layers: dict[str, tuple[str, str | None, Any]] = {
         "query": ("attention.attention.query", "norm1", _ATTENTION_SCALE),
         "key": ("attention.attention.key", "norm1", 1),
         "value": ("attention.attention.value", "norm1", 1),
@@ -68,7 +69,7 @@ def _block(stored: Weights, prefix: str) -> Weights:
         "expand": ("mlp.fc1", "norm2", 1),
         "reduce": ("mlp.fc2", None, stored[f"{prefix}.layer_scale2.lambda1"]),
     }
-    weights = {}
+    weights: Weights = {}
     for name, (source, norm, scale) in layers.items():
         kernel, bias = stored[f"{prefix}.{source}.weight"].T, stored[f"{prefix}.{source}.bias"]
         if norm:

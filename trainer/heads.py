@@ -99,7 +99,7 @@ def standardisation(
     """The training rows' means, and the factors that give those rows a variance of about 1."""
     rows, weights = (
         features[job.training],
-        np.float32(job.weights or np.ones(len(job.training))) / len(job.training),
+        np.asarray(job.weights or np.ones(len(job.training)), np.float32) / len(job.training),
     )
     mean = weights @ rows
     spread = np.sqrt(weights @ (rows - mean) ** 2)
@@ -113,7 +113,7 @@ def job_arrays(
     """Targets, schedule, steps, validation rows and seed, with the same shapes for all `jobs`."""
     targets = np.eye(labels.max() + 1, dtype=np.float32)[labels]
     if job.weights:
-        targets[job.training] *= np.float32(job.weights)[:, None]
+        targets[job.training] *= np.asarray(job.weights, np.float32)[:, None]
     return [
         targets,
         batch_schedule(job, options, max(len(one.training) for one in jobs)),

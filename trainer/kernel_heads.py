@@ -34,7 +34,7 @@ def train_kernel_heads(
             machine.weights @ (first - second),
             machine.intercepts @ (first - second),
         ]
-        head = [array.astype(np.float32) for array in arrays]
+        head = [np.asarray(array, np.float32) for array in arrays]
         logits = kernel_logits(kernel, head, tf.constant(features[list(job.validation)]))
         yield Trained(head, tf.nn.softmax(logits).numpy())
 

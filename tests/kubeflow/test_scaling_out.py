@@ -41,7 +41,7 @@ def test_data_root_cache_and_output_on_a_remote_file_system(image_run, tmp_path)
 
 
 def test_the_beam_steps_run_in_several_processes(image_run, tmp_path):
-    run = Run(tmp_path)
+    run = Run(tmp_path, "out")
     draw_images(run)
     run.config.write_text(
         run.config.read_text()
