@@ -208,6 +208,10 @@ def _scored(
     contest: Contest,
 ) -> Candidate:
     shared = members[0].out_of_fold
+    decision = fit_decision(probabilities, shared.labels, contest.positive, contest.decision)
+    if contest.decision.target_sensitivity:
+        # Candidates compete at the threshold that they would be served with.
+        probabilities = decision.scores(decision.calibrated(probabilities))
     return Candidate(
         name,
         [member.name for member in members],
@@ -215,7 +219,7 @@ def _scored(
         sum({part: cost for member in members for part, cost in member.work.items()}.values()),
         fold_scores(shared.labels, probabilities, shared.folds, contest.average),
         parameters,
-        vars(fit_decision(probabilities, shared.labels, contest.positive, contest.decision)),
+        vars(decision),
     )
 
 

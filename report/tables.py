@@ -16,7 +16,13 @@ _METRICS = {
     "f1": "F1",
     "balanced_accuracy": "Balanced",
 }
-_COMBINERS = {"single": "none", "hard": "hard vote", "soft": "weighted vote", "stack": "stacking"}
+_COMBINERS = {
+    "single": "none",
+    "hard": "hard vote",
+    "soft": "weighted vote",
+    "weights": "fitted weights",
+    "stack": "stacking",
+}
 
 
 def candidate(group: Results, name: str) -> dict[str, Any]:

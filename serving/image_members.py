@@ -6,10 +6,8 @@ import tensorflow as tf
 
 from histovote.trainer.extractors import load_extractor
 from histovote.trainer.fine_tuning import tail_maps
-from histovote.trainer.heads import dense_logits
+from histovote.trainer.image_member import head_logits
 from histovote.trainer.image_training import load_head
-from histovote.trainer.kernel_heads import kernel_logits
-from histovote.trainer.kernels import KERNELS
 from histovote.trainer.members import describe_member
 from histovote.trainer.network import Network, pool
 from histovote.transform.preprocessing import parse_pixels, pixels_key
@@ -26,15 +24,8 @@ class GroupHead(tf.Module):
         kind = describe_member(folder)["head"]
         tail = Network.load(f"{folder}/tail") if kind == "finetune" else None
 
-        def logits(maps: list[tf.Tensor]) -> tf.Tensor:
-            if kind in KERNELS:
-                return kernel_logits(kind, self.weights, pool(maps, spread))
-            return dense_logits(
-                list(self.weights)[len(tail.weights) if tail else 0 :], pool(maps, spread)
-            )
-
         self.last_maps = lambda maps: tail_maps(tail, self.weights, maps[0]) if tail else maps
-        self.logits = logits
+        self.logits = lambda maps: head_logits(kind, tail, self.weights, pool(maps, spread))
 
     def answer(self, frozen: list[tf.Tensor], explain: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Probabilities, and heat maps that are zero unless `explain` is set."""

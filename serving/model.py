@@ -1,12 +1,16 @@
 """A pushed model, loaded and ready to answer."""
 
-from collections.abc import Mapping, Sequence
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
+from histovote import storage
 from histovote.errors import InputError
 from histovote.serving.versions import ModelInfo, version_folder
 
@@ -16,13 +20,13 @@ Tensors = Mapping[str, NDArray[Any]]
 
 class Model:
     def __init__(self, out: str, version: int) -> None:
-        self.version, folder = version, version_folder(out, version)
+        self.version, folder = version, storage.absolute(version_folder(out, version))
         self.info = ModelInfo.load(folder)
         # A session loads the graph in C++. tf.saved_model.load rebuilds it in Python, op by op.
         self._session = tf.compat.v1.Session(graph=tf.Graph())
         try:
-            with self._session.graph.as_default():
-                loaded = tf.compat.v1.saved_model.load(self._session, ["serve"], folder)
+            with self._session.graph.as_default(), _plainly_named(folder) as link:
+                loaded = tf.compat.v1.saved_model.load(self._session, ["serve"], link)
         except (OSError, tf.errors.OpError) as error:
             raise InputError(
                 f"{folder} is damaged. Delete it, and run the pipeline again."
@@ -55,6 +59,14 @@ class Model:
             {key: values[start:end] for key, values in outputs.items()}
             for start, end in zip(starts, ends, strict=True)
         ]
+
+
+@contextmanager
+def _plainly_named(folder: str) -> Iterator[str]:
+    """TensorFlow takes a checkpoint's path for a pattern, which brackets in a name would break."""
+    with tempfile.TemporaryDirectory(prefix="histovote-") as parent:
+        os.symlink(folder, link := f"{parent}/model")
+        yield folder if storage.is_remote(folder) else link
 
 
 def size_of(tensors: Tensors) -> int:

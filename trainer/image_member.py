@@ -1,7 +1,7 @@
 """Train one member on images: extract its features, then fit its heads."""
 
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,10 +14,11 @@ from histovote.trainer.extraction import Images, extract_features
 from histovote.trainer.extractors import freeze
 from histovote.trainer.feature_cache import FeatureCache, Features
 from histovote.trainer.fine_tuning import FineTuning, fine_tune
-from histovote.trainer.heads import HeadOptions, train_heads
-from histovote.trainer.kernel_heads import train_kernel_heads
+from histovote.trainer.heads import HeadOptions, dense_logits, train_heads
+from histovote.trainer.kernel_heads import kernel_logits, train_kernel_heads
+from histovote.trainer.kernels import KERNELS
 from histovote.trainer.member_specs import ImageMember
-from histovote.trainer.network import pool
+from histovote.trainer.network import Network, pool
 from histovote.trainer.replicas import Replicas, Work
 
 
@@ -58,7 +59,7 @@ class MemberTraining:
     ) -> dict[str, GroupResult]:
         features_of = partial(self.features, read_images=read_images)
         return cross_validate(
-            images, features_of, self._learner(), self.config["balance"], self.config["seed"]
+            images, features_of, self.learner(), self.config["balance"], self.config["seed"]
         )
 
     def milliseconds(self) -> float:
@@ -69,7 +70,7 @@ class MemberTraining:
             tf.zeros([1, *self.member.shape, 3], tf.uint8),
         )
 
-    def _learner(self) -> Learner:
+    def learner(self) -> Learner:
         options = HeadOptions(**self.config["head"])
         if tail := self.frozen.tail:
             return partial(
@@ -82,6 +83,15 @@ class MemberTraining:
         if self.member.head == "dense":
             return partial(train_heads, options=options, replicas=self.replicas)
         return partial(train_kernel_heads, kernel=self.member.head)
+
+
+def head_logits(
+    kind: str, tail: Network | None, head: Sequence[Any], features: tf.Tensor
+) -> tf.Tensor:
+    """A head's logits for pooled features. Those of a fine-tuned one come from its own tail."""
+    if kind in KERNELS:
+        return kernel_logits(kind, head, features)
+    return dense_logits(list(head)[len(tail.weights) if tail else 0 :], features)
 
 
 def median_milliseconds(work: Callable[[tf.Tensor], Any], argument: tf.Tensor) -> float:

@@ -144,7 +144,7 @@ def tapped_outputs(network: Network, weights: Weights, inputs: tf.Tensor) -> lis
     for step in network.steps:
         own = [outputs[name] for name in step.inputs]
         if step.operation == "add" and step.inputs[0] in (INPUT, *network.taps):
-            own[0] = _copy_for_onednn(own[0])
+            own[1] = _hidden_from_onednn(own[1])
         outputs[step.name] = _apply(step, own, weights)
     return [tf.cast(outputs[name], tf.float32) for name in network.taps]
 
@@ -160,10 +160,10 @@ def pool(maps: Sequence[tf.Tensor], spread: bool) -> tf.Tensor:
     return tf.concat(pooled, axis=1)
 
 
-def _copy_for_onednn(shortcut: tf.Tensor) -> tf.Tensor:
-    """oneDNN's fused convolution adds into the shortcut's buffer. If another op still reads that,
-    the kernel makes a copy in a way that mixes up concurrent calls."""
-    return tf.raw_ops.DeepCopy(x=shortcut)
+def _hidden_from_onednn(branch: tf.Tensor) -> tf.Tensor:
+    """oneDNN fuses a convolution with the addition after it. If another op still reads the
+    shortcut, that kernel copies it in a way that mixes up concurrent calls."""
+    return tf.maximum(branch, branch.dtype.min)
 
 
 def _step_of(weight: str) -> str:

@@ -1,0 +1,173 @@
+"""The script that one would write instead: OpenCV, keras.applications in float32, and model.fit.
+
+It reads the splits and the groups of a histovote run, and has the same views, folds and epochs.
+Its backbones have random weights: they take the same time, and need no download.
+"""
+
+import argparse
+import csv
+import hashlib
+import json
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import keras
+import numpy as np
+
+from histovote.trainer.backbones import BACKBONES
+from histovote.trainer.balancing import balanced_views, view_of
+
+SECONDS = Counter()
+
+
+@contextmanager
+def timed(part, factor=1.0):
+    started = time.perf_counter()
+    yield
+    SECONDS[part] += factor * (time.perf_counter() - started)
+
+
+def prepare(file):
+    planes = cv2.cvtColor(
+        cv2.normalize(cv2.imread(str(file)), None, 0, 255, cv2.NORM_MINMAX), cv2.COLOR_BGR2YCrCb
+    )
+    planes[..., 0] = cv2.createCLAHE(2.0, (8, 8)).apply(planes[..., 0])
+    pixels = cv2.cvtColor(planes, cv2.COLOR_YCrCb2RGB)
+    return {
+        size: cv2.resize(pixels, (size, size), interpolation=cv2.INTER_AREA) for size in (224, 299)
+    }
+
+
+def backbone_model(name):
+    backbone = BACKBONES[name]
+    build = getattr(keras.applications, backbone.architecture)
+    return build(
+        include_top=False,
+        weights=None,
+        pooling="avg",
+        input_shape=(backbone.size, backbone.size, 3),
+    )
+
+
+def head_model(width, steps_per_epoch):
+    penalty = keras.regularizers.L2(1e-4)
+    model = keras.Sequential(
+        [
+            keras.Input([width]),
+            keras.layers.Dense(256, "relu", kernel_regularizer=penalty),
+            keras.layers.Dropout(0.5),
+            keras.layers.Dense(2, "softmax", kernel_regularizer=penalty),
+        ]
+    )
+    rate = keras.optimizers.schedules.ExponentialDecay(1e-4, steps_per_epoch, 0.99, staircase=True)
+    model.compile(keras.optimizers.Adam(rate), "sparse_categorical_crossentropy")
+    return model
+
+
+def extract(model, pixels, views):
+    size = model.input_shape[1]
+    batches = (views[start : start + 16] for start in range(0, len(views), 16))
+    return np.concatenate(
+        [
+            model.predict_on_batch(
+                np.float32([view_of(pixels[image][size], view) for image, view in batch]) / 127.5
+                - 1
+            )
+            for batch in batches
+        ]
+    )
+
+
+class EpochClock(keras.callbacks.Callback):
+    def __init__(self):
+        self.ends = []
+
+    def on_epoch_end(self, epoch, logs=None):
+        self.ends.append(time.perf_counter())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("run", type=Path)
+    parser.add_argument("--images", type=int, help="time this many images of each step, and scale")
+    parser.add_argument("--epochs", type=int, help="time this many epochs of each fit, and scale")
+    arguments = parser.parse_args()
+    results = json.loads((arguments.run / "results.json").read_text())
+    rows = list(csv.DictReader((arguments.run / "splits.csv").read_text().splitlines()))
+    labels, sides, powers = (
+        np.array([row[key] for row in rows]) for key in ("label", "split", "magnification")
+    )
+    labels, digests = (
+        np.unique(labels, return_inverse=True)[1],
+        [hashlib.md5(row["path"].encode()).hexdigest() for row in rows],
+    )
+    fits = []
+    for group in results["groups"]:
+        own = (sides != "test") & ((powers == group) | (group == "all"))
+        for fold in [*np.unique(sides[own]), "none"]:
+            scored = [(image, 0) for image in np.flatnonzero(own & (sides == fold))]
+            fits.append(
+                (balanced_views(np.flatnonzero(own & (sides != fold)), labels, digests), scored)
+            )
+    views = sorted({view for training, scored in fits for view in training + scored})
+
+    def sliced(items):
+        part = items[: arguments.images]
+        return part, len(items) / max(len(part), 1)
+
+    files, factor = sliced([arguments.data / row["path"] for row in rows])
+    with timed("preprocessing", factor), ThreadPoolExecutor() as threads:
+        pixels = list(threads.map(prepare, files))
+    pixels = [pixels[index % len(pixels)] for index in range(len(rows))]
+    epochs = results["settings"]["epochs"]
+    for name in results["members"]:
+        # Held-out images pass only through the backbones that were selected for them.
+        held_out = [
+            (image, 0)
+            for image in np.flatnonzero(sides == "test")
+            if name in _selected(results, powers[image])
+        ]
+        part, factor = sliced(views + held_out)
+        with timed("backbones"):
+            model = backbone_model(name)
+            extract(model, pixels, part[:16])
+        with timed("backbones", factor):
+            features = extract(model, pixels, part)
+        # Random weights give features so small that arithmetic on them would be unusually slow.
+        features = np.random.default_rng(0).random((len(views), features.shape[1]), np.float32)
+        row_of = {view: index for index, view in enumerate(views)}
+        for training, scored in fits:
+            clock = EpochClock()
+            with timed("heads"):
+                head = head_model(features.shape[1], -(-len(training) // 32))
+                inputs, targets = (
+                    features[[row_of[view] for view in training]],
+                    labels[[image for image, _ in training]],
+                )
+                head.fit(
+                    inputs,
+                    targets,
+                    batch_size=32,
+                    epochs=arguments.epochs or epochs,
+                    verbose=0,
+                    callbacks=[clock],
+                )
+                if scored:
+                    head(features[[row_of[view] for view in scored]])
+            if len(clock.ends) < epochs:
+                SECONDS["heads"] += np.median(np.diff(clock.ends)) * (epochs - len(clock.ends))
+    print(json.dumps(SECONDS))
+
+
+def _selected(results, magnification):
+    group = results["groups"].get(magnification) or results["groups"]["all"]
+    return next(one["members"] for one in group["candidates"] if one["name"] == group["selected"])
+
+
+if __name__ == "__main__":
+    main()
