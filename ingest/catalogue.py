@@ -180,6 +180,8 @@ def _from_manifest(manifest: str, labelled: bool = True) -> Catalogue:
     label_column = sheet.require("label", "class") if labelled else None
     patient_column = sheet.find("patient", "patient_id", "case", "case_id")
     power_column = sheet.find("magnification", "mag")
+    if not sheet.rows:
+        raise InputError(f"{manifest} has a header but no rows.")
     root = os.path.dirname(manifest)
     records, missing = [], []
     for index, row in enumerate(sheet.rows):

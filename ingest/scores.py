@@ -1,6 +1,7 @@
 """Read a table of anyone's cross-validation scores."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,23 @@ from histovote.ingest.sheets import Sheet, name_key, read_sheet
 
 MOST_CANDIDATES = 2_000
 _CANDIDATE = ("candidate", "model", "technique", "method", "classifier", "algorithm", "name")
-_FOLD = ("fold", "split", "fold_id", "run", "repeat", "repetition", "seed", "dataset", "block")
+_FOLD = re.compile(
+    r"(cv_)?(fold|split|run|repeat|repetition|iteration|seed|dataset|block)(_?(id|no\.?|number|#))?"
+)
+_SUMMARIES = {
+    "mean",
+    "average",
+    "avg",
+    "median",
+    "total",
+    "sum",
+    "std",
+    "stdev",
+    "sd",
+    "min",
+    "max",
+    "overall",
+}
 
 
 @dataclass
@@ -29,15 +46,16 @@ def read_scores(file: str) -> Scores:
     sheet = read_sheet(file)
     check_has_header(sheet)
     candidate = sheet.find(*_CANDIDATE)
-    folds = [column for column, name in enumerate(sheet.header) if name_key(name) in _FOLD]
+    folds = [column for column, name in enumerate(sheet.header) if _FOLD.fullmatch(name_key(name))]
     # pandas and R save row numbers under an empty name.
     rest = [
         column
         for column, name in enumerate(sheet.header)
         if name and column not in (candidate, *folds)
     ]
+    sheet = _without_summaries(sheet, folds or [0] * (candidate is None))
     if candidate is None:
-        scores = _from_columns(sheet, rest)
+        scores = _from_columns(sheet, folds, rest)
     else:
         scores = _from_rows(sheet, candidate, folds or [sheet.require("fold")], rest)
     candidates, metrics, fold_count = scores.values.shape
@@ -53,7 +71,27 @@ def read_scores(file: str) -> Scores:
     return scores
 
 
-def _from_columns(sheet: Sheet, columns: list[int]) -> Scores:
+def _without_summaries(sheet: Sheet, fold_columns: list[int]) -> Sheet:
+    """A row of means under the folds is no further fold."""
+    kept = [
+        index
+        for index, row in enumerate(sheet.rows)
+        if _SUMMARIES.isdisjoint(name_key(row[column]) for column in fold_columns)
+    ]
+    return replace(
+        sheet,
+        rows=[sheet.rows[index] for index in kept],
+        lines=[sheet.lines[index] for index in kept],
+    )
+
+
+def _from_columns(sheet: Sheet, fold_columns: list[int], columns: list[int]) -> Scores:
+    folds = {tuple(row[column] for column in fold_columns) for row in sheet.rows}
+    if fold_columns and len(folds) < len(sheet.rows):
+        raise InputError(
+            f"{sheet.source} has several rows for a fold, but no column named candidate to "
+            "tell them apart."
+        )
     names = [sheet.header[column] for column in columns]
     return Scores(names, ["score"], _complete_numbers(sheet, columns).T[:, None, :])
 

@@ -6,7 +6,7 @@ ARG PYTHON
 # For GPUs: --build-arg EXTRA="tensorflow[and-cuda]"
 ARG EXTRA=""
 
-RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev \
+RUN apt-get update && apt-get install -y --no-install-recommends g++ \
     && rm -rf /var/lib/apt/lists/* && pip install --no-cache-dir uv
 COPY . /src
 RUN uv pip install --system --no-cache --compile-bytecode \

@@ -8,7 +8,7 @@ from typing import Any
 
 from histovote import storage
 from histovote.errors import InputError
-from histovote.output_folder import WORK, claimed
+from histovote.output_folder import WORK, claimed, mark
 from histovote.pipeline import runtime
 from histovote.pipeline.members import available_weights
 from histovote.pipeline.settings import (
@@ -61,5 +61,6 @@ def run_configured(runner: Any) -> None:
         )
         root = storage.absolute(deployment.root or f"{out}/{WORK}/tfx-command")
         runtime.check_no_pattern(root)
+        mark(out)
         with nullcontext() if storage.is_remote(out) else claimed(out):
             runner.run(dags.local_pipeline(settings, run, root, metadata))

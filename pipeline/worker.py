@@ -66,22 +66,25 @@ def run_pipeline(job: Mapping[str, Any], send: Send) -> None:
 def _watch_nodes(send: Send, records: Mapping[str, int]) -> list[str]:
     """Report each node as TFX runs it. Returns a list that fills with the artifacts in use."""
     from apache_beam.io.tfrecordio import _TFRecordUtil
+    from tfx.orchestration.portable import cache_utils
     from tfx.orchestration.portable.launcher import Launcher
 
     used: list[str] = []
     launch, prepare = Launcher.launch, Launcher._prepare_execution
 
+    def keep(outputs: Any) -> Any:
+        used.extend(os.path.relpath(one.uri) for own in (outputs or {}).values() for one in own)
+        return outputs
+
     def watched_prepare(launcher: Any) -> Any:
         preparation = prepare(launcher)
-        outputs = preparation.execution_info.output_dict or {}
-        used.extend(
-            os.path.relpath(artifact.uri)
-            for artifacts in outputs.values()
-            for artifact in artifacts
-        )
         if preparation.is_execution_needed:
+            keep(preparation.execution_info.output_dict)
             send("start", node=launcher._pipeline_node.node_info.id)
         return preparation
+
+    cached_outputs = cache_utils.get_cached_outputs
+    cache_utils.get_cached_outputs = lambda **query: keep(cached_outputs(**query))
 
     def watched_launch(launcher: Any) -> Any:
         node, started = launcher._pipeline_node.node_info.id, time.monotonic()

@@ -27,7 +27,8 @@ _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "histovote",
 }
-_CALIBRATION_BINS = 10
+_CALIBRATION_BINS = 5
+_FEWEST_TO_CALIBRATE = 20
 
 
 @rc_context(_STYLE)
@@ -90,6 +91,8 @@ def calibration_plot(slices: Mapping[str, Predictions], positive: int, label: st
     axes = _unit_square(f"predicted probability of {label}", f"share that is {label}")
     for index, (name, held_out) in enumerate(slices.items()):
         actual, probability = held_out.labels == positive, held_out.probabilities[:, positive]
+        if index and len(actual) < _FEWEST_TO_CALIBRATE:
+            continue
         bins = np.minimum(probability * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
         counts = np.bincount(bins)
         predicted, observed = (

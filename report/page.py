@@ -66,8 +66,6 @@ def report_files(
         loader=jinja2.PackageLoader("histovote.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     environment.filters |= {"cell": cell_text, "thumbnail": _thumbnail}
     files["report.html"] = environment.get_template("report.html").render(

@@ -186,6 +186,8 @@ def held_out(results: Results, by: str | None = None) -> Table:
     }
 
     def cell(figures: Results, key: str) -> Cell:
+        if key == "balanced_accuracy" and sum(map(any, figures.get("confusion", []))) < 2:
+            return None
         return (
             Decimal(figures[key])
             if key == "auc" and figures.get(key) is not None
@@ -202,15 +204,25 @@ def held_out(results: Results, by: str | None = None) -> Table:
     )
 
 
-def confusion(results: Results) -> Table:
-    slices = {"all": results["test"]} | results["slices"]["magnification"]
+def confusion(results: Results, by: str | None = None) -> Table:
+    slices = results["slices"][by] if by else {"all": results["test"]}
     rows = [
         [name, label, *counts]
         for name, figures in slices.items()
         for label, counts in zip(results["classes"], figures.get("confusion", []), strict=False)
+        if any(counts)
     ]
-    header = ["Slice", "True class", *(f"Called {label}" for label in results["classes"])]
-    return Table("confusion", "Confusion matrix of the held-out examples.", header, rows)
+    header = [
+        (by or "slice").capitalize(),
+        "True class",
+        *(f"Called {label}" for label in results["classes"]),
+    ]
+    return Table(
+        f"confusion-by-{by}" if by else "confusion",
+        f"Confusion matrix of the held-out examples{f' by {by}' if by else ''}.",
+        header,
+        rows,
+    )
 
 
 def data_counts(data: Results) -> Table:

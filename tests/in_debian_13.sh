@@ -4,7 +4,7 @@
 set -eu
 system="${DEBIAN_13:-/var/tmp/histovote-debian-13}"
 if [ ! -e "$system/ready" ]; then
-    debootstrap --variant=minbase --include=make,gcc,libc6-dev,libsqlite3-0,libffi8,libexpat1,libreadline8t64 \
+    debootstrap --variant=minbase --include=make,g++,libsqlite3-0,libffi8,libexpat1,libreadline8t64 \
         trixie "$system" ${DEBIAN_MIRROR:-}
     touch "$system/ready"
 fi

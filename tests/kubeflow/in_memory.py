@@ -17,7 +17,13 @@ from histovote.pipeline.deployment import run_configured
 gfile = tf.io.gfile
 
 
+class _Download(io.BytesIO):
+    mode = "rb"
+
+
 class _Upload(io.BytesIO):
+    mode = "wb"
+
     def __init__(self, path):
         super().__init__()
         self.path = path
@@ -61,7 +67,7 @@ class RamFileSystem(LocalFileSystem):
     def _path_open(
         self, path, mode, mime_type=None, compression_type=filesystem.CompressionTypes.AUTO
     ):
-        file = _Upload(path) if "w" in mode else io.BytesIO(storage.read_bytes(path))
+        file = _Upload(path) if "w" in mode else _Download(storage.read_bytes(path))
         kind = self._get_compression_type(path, compression_type)
         return (
             file
@@ -82,7 +88,34 @@ class RamFileSystem(LocalFileSystem):
             storage.remove(path.rstrip("/"))
 
 
+class _Replacing(gfile.GFile):
+    """ram:// appends where every other file system starts afresh."""
+
+    def __init__(self, name, mode="r"):
+        if "w" in mode:
+            storage.remove(name)
+        super().__init__(name, mode)
+
+
+def _rename(source, target, overwrite=False):
+    """ram:// renames a folder without its files."""
+    if gfile.isdir(source):
+        storage.copy_folder(source, target)
+    else:
+        gfile.copy(source, target, overwrite)
+    storage.remove(source)
+
+
+def _walk(folder, walk=gfile.walk):
+    """ram:// lists the files of `assets.extra` under `assets` too."""
+    for parent, children, names in walk(folder):
+        yield parent, children, [name for name in names if gfile.exists(f"{parent}/{name}")]
+
+
 if __name__ == "__main__":
+    gfile.walk = _walk
+    gfile.rename = _rename
+    gfile.GFile = _Replacing
     storage.copy_folder(sys.argv[1], "ram://bucket/data")
     run_configured(BeamDagRunner())
     storage.copy_folder("ram://bucket/out", sys.argv[2])

@@ -60,7 +60,7 @@ def every_member_served(run, names, graph, folder):
 def test_every_kind_of_image_member_competes_and_is_served(tmp_path):
     import keras
 
-    run = Run(tmp_path)
+    run = Run(tmp_path, "out")
     draw_images(run)
     keras.utils.set_random_seed(0)
     keras.Sequential(

@@ -23,10 +23,11 @@ def places(ranking):
     [
         LONG,
         WIDE,
+        WIDE.replace("fold", "Fold No.") + "Std,0.5,0.01,0.9\n",
         "\ufeffResults\r\n"
         + LONG.replace(",", ";").replace(".", ",").replace("candidate", " Candidate"),
     ],
-    ids=["long", "wide", "spreadsheet"],
+    ids=["long", "wide", "with a mean", "spreadsheet"],
 )
 def test_every_form_gives_the_same_ranking(tmp_path, command, text):
     status, stdout, _ = command("rank", write(tmp_path / "s.csv", text), "--json")
@@ -85,9 +86,10 @@ def test_the_table_and_the_plot_name_the_candidates(tmp_path, command):
         (WIDE.replace("0.52", ""), "line 3, column 'stump' has no score"),
         (LONG + "stump,1,0.6\n", "fold 1 of stump twice, on lines 9 and 11"),
         (LONG.replace("0.52", "failed"), "line 9, column 'accuracy': 'failed' is not a number"),
+        ("fold,accuracy,f1\n1,2,3\n1,2,4\n", "no column named candidate"),
         ("a,b\n1,2\n", "at least two candidates, two folds"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_bad_score_table_is_named(tmp_path, command, text, message):
     status, stdout, stderr = command("rank", write(tmp_path / "s.csv", text))
