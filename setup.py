@@ -82,6 +82,7 @@ setup(
             "pytest",
             "pytest-xdist",
             "ruff",
+            "tensorboard",
             "types-PyYAML",
             "types-requests",
         ]
