@@ -2,9 +2,11 @@
 
 import errno
 import json
+import logging
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -54,7 +56,11 @@ def _dispatch(arguments: Sequence[str] | None) -> int:
         parser.error("name a command")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("NO_GCE_CHECK", "true")
-    return _COMMANDS[command](options)
+    # What the libraries say about their own future is of no use to whoever runs a command.
+    logging.getLogger("tensorflow").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)
+        return _COMMANDS[command](options)
 
 
 def _watched(job: Callable[..., Any], options: Options) -> Any:

@@ -140,7 +140,8 @@ def test_added_patients_move_nobody_and_a_worse_model_is_refused(image_run, tmp_
     write_csv(run.data / "manifest.csv", rows)
     shards = set((run.out / "cache/features").rglob("*.npz"))
     run.config.write_text(
-        run.config.read_text().replace("0.001", "1e-9, hidden_units: 1") + "gate: {above_chance: false}\n"
+        run.config.read_text().replace("0.001", "1e-9, hidden_units: 1")
+        + "gate: {above_chance: false}\n"
     )
 
     assert "below the served model's" in histovote(*run.image_arguments, status=3).stdout

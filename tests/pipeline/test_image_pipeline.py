@@ -81,6 +81,10 @@ def test_the_terminal_shows_results_and_no_library_noise(image_run):
     assert [line for line in stderr.splitlines() if not line.startswith(ours)] == []
 
 
+def test_predict_prints_no_library_noise(image_run):
+    assert histovote("predict", image_run.out, image_run.data / "benign").stderr.count("\n") <= 1
+
+
 def test_the_pushed_model_needs_only_tensorflow_and_equals_its_members(image_run, tmp_path):
     from tests.members import members_answer
 
