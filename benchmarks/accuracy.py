@@ -38,7 +38,7 @@ _PAPER_HEAD = {
     "dropout": 0.5,
     "l2": 1e-4,
     "learning_rate": 1e-4,
-    "decay": 0.99,
+    "decay": 0.999,
 }
 RECIPES = {
     "paper": {"recipe": "paper", "backbones": "VGG16,RES50,MOBN,INV3,INRESV2"},

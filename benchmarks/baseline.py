@@ -63,7 +63,7 @@ def head_model(width, steps_per_epoch):
             keras.layers.Dense(2, "softmax", kernel_regularizer=penalty),
         ]
     )
-    rate = keras.optimizers.schedules.ExponentialDecay(1e-4, steps_per_epoch, 0.99, staircase=True)
+    rate = keras.optimizers.schedules.ExponentialDecay(1e-4, steps_per_epoch, 0.999, staircase=True)
     model.compile(keras.optimizers.Adam(rate), "sparse_categorical_crossentropy")
     return model
 

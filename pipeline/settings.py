@@ -70,7 +70,7 @@ class Head(Section):
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.5
     l2: Annotated[float, Field(ge=0)] = 1e-4
     learning_rate: Positive = 1e-4
-    decay: Annotated[float, Field(gt=0, le=1)] = 0.99
+    decay: Annotated[float, Field(gt=0, le=1)] = 0.999
     standardise: bool = False
 
 

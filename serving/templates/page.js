@@ -7,6 +7,7 @@ const spread = (probabilities) =>
   Object.entries(probabilities).map(([name, share]) => `${name} ${percent(share)}`).join(", ");
 
 let chosen = [];
+let calibrated = false;
 let latestRequest = 0;
 
 // Strings become text nodes, so a file's or a class's name is never read as HTML.
@@ -35,7 +36,8 @@ function imageCard(answer) {
     figure(answer.picture, answer.input, "picture"),
     figure(answer.heat_map, `Evidence for ${likeliest(answer.probabilities)[0]}: green is some, yellow is most`, "heat-map"),
     element("div", {}, element("h3", {}, answer.prediction), element("p", {}, spread(answer.probabilities)),
-      table(["Member", "Vote", "Probability"], votes)),
+      table(["Member", "Vote", "Probability"], votes),
+      element("p", { className: "quiet" }, calibrated ? "Members' own figures are not calibrated; the one above them is." : "")),
   );
 }
 
@@ -102,6 +104,8 @@ async function start() {
     : "Drop a CSV, ARFF or xlsx table here, or click to choose one";
   byId("magnification").append(...groups.map((group) => new Option(group === "all" ? "another, or unknown" : group, group)));
   byId("power").hidden = groups.join() === "all";
+  if (forImages && byId("power").hidden) byId("model").append(" It takes any magnification.");
+  calibrated = Object.values(info.selected).some((ensemble) => ensemble.decision.temperature);
 }
 
 byId("files").addEventListener("change", (event) => choose(event.target.files));
