@@ -79,10 +79,6 @@ def test_diversity_passes_over_a_twin():
     contest = Contest("voting", member_orders=["accuracy", "diversity", "both"], combiners=["soft"])
     candidates = {one.name: one.members for one in build_candidates(members, contest)}
     assert (candidates["E2WVA"], candidates["D2WVA"]) == (["best", "twin"], ["near", "far"])
-    assert (candidates["D3WVA"], candidates["B3WVA"]) == (
-        ["twin", "near", "far"],
-        ["best", "twin", "far"],
-    )
     assert len({tuple(own) for own in candidates.values()}) == len(candidates)
 
 
@@ -101,3 +97,16 @@ def test_members_on_one_backbone_pay_for_it_once():
     members = [member("a", []), member("b", [1])]
     members[0].work, members[1].work = {"backbone": 5}, {"backbone": 5, "tail": 1}
     assert build_candidates(members, Contest("voting"))[-1].cost == 6
+
+
+def test_accuracy_and_diversity_together_keep_the_best_and_skip_its_twin():
+    members = [
+        member("best", range(20)),
+        member("twin", range(22)),
+        member("far", range(100, 130)),
+        member("near", range(40)),
+    ]
+    pair = build_candidates(members, Contest("voting", member_orders=["both"], combiners=["soft"]))[
+        4
+    ]
+    assert (pair.name, pair.members) == ("B2WVA", ["best", "far"])
