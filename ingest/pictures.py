@@ -1,5 +1,6 @@
 """Check an image file, and put it in a form that the served model decodes."""
 
+import base64
 import hashlib
 import io
 import warnings
@@ -52,6 +53,16 @@ def png_bytes(picture: Image.Image) -> bytes:
     buffer = io.BytesIO()
     picture.save(buffer, "PNG", compress_level=1)
     return buffer.getvalue()
+
+
+def data_url(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def jpeg_data_url(picture: Image.Image) -> str:
+    buffer = io.BytesIO()
+    picture.save(buffer, "JPEG", quality=85)
+    return data_url("image/jpeg", buffer.getvalue())
 
 
 def _decode(encoded: bytes) -> Image.Image:

@@ -1,7 +1,5 @@
 """`report.html`, and its tables and figures as files of their own."""
 
-import base64
-import io
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +11,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from PIL import Image
 
+from histovote.ingest.pictures import data_url, jpeg_data_url
 from histovote.report import figures, prose, tables
 from histovote.report.results import Evaluation, Results
 from histovote.report.table import Table, cell_text
@@ -52,7 +51,7 @@ def report_files(
 
     def keep_figure(figure: Figure, *name: str) -> str:
         files[f"report/figures/{tables.file_name(*name)}.svg"] = drawn = figures.saved(figure)
-        return _data_url("image/svg+xml", drawn)
+        return data_url("image/svg+xml", drawn)
 
     classes, records = results["classes"], evaluation.records
     held_out = evaluation.predictions(classes)
@@ -110,11 +109,6 @@ def _one_of_each_class(evaluation: Evaluation) -> list[int]:
 
 
 def _thumbnail(pixels: NDArray[np.uint8]) -> str:
-    picture, buffer = Image.fromarray(pixels), io.BytesIO()
+    picture = Image.fromarray(pixels)
     picture.thumbnail(_THUMBNAIL)
-    picture.save(buffer, "JPEG", quality=85)
-    return _data_url("image/jpeg", buffer.getvalue())
-
-
-def _data_url(media_type: str, content: bytes) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+    return jpeg_data_url(picture)

@@ -1,6 +1,8 @@
 """Draw the regions that drove a prediction over the image."""
 
 import io
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +14,16 @@ _WEAK, _STRONG = np.array([0, 190, 120]), np.array([255, 235, 0])
 _MOST_OPAQUE = 0.7
 
 
-def preview(servable: bytes) -> Image.Image:
-    picture = Image.open(io.BytesIO(servable))
+def draw(
+    inputs: Mapping[str, NDArray[Any]], outputs: Mapping[str, NDArray[Any]]
+) -> tuple[Image.Image, Image.Image]:
+    """From the model's inputs and outputs for one image: a preview, and that with its heat map."""
+    picture = Image.open(io.BytesIO(inputs["image"][0]))
     picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    return picture
+    return picture, _overlay(picture, outputs["heat_map"][0], outputs["probabilities"][0])
 
 
-def overlay(
+def _overlay(
     picture: Image.Image, heat_map: NDArray[np.float32], probabilities: NDArray[np.float32]
 ) -> Image.Image:
     """Tint the evidence for the most probable class. `heat_map` is (rows, columns, classes)."""

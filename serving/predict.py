@@ -137,10 +137,7 @@ def _predict_images(
                 continue
             [outcomes[index]] = answers(model.info, [records[index].path], outputs)
             if heatmaps:
-                picture = heat_maps.preview(requests[index]["image"][0])
-                drawn = heat_maps.overlay(
-                    picture, outputs["heat_map"][0], outputs["probabilities"][0]
-                )
+                _, drawn = heat_maps.draw(requests[index], outputs)
                 storage.write(f"{heatmaps}/{names[index]}", pictures.png_bytes(drawn))
         return outcomes
 

@@ -1,17 +1,15 @@
 """Answer for uploaded files: the images of one case, or tables of rows."""
 
 import asyncio
-import base64
-import io
 from collections.abc import Sequence
 from typing import Any
 
 from fastapi import UploadFile
 from fastapi.concurrency import run_in_threadpool
-from PIL import Image
 
 from histovote.errors import InputError
 from histovote.ingest.catalogue import magnification_in
+from histovote.ingest.pictures import jpeg_data_url
 from histovote.ingest.sheets import parse_sheet
 from histovote.ingest.tables import rows_to_predict
 from histovote.serving import heat_maps
@@ -76,12 +74,5 @@ async def answer_rows(
 
 
 def _pictures(inputs: Tensors, outputs: Tensors) -> dict[str, str]:
-    picture = heat_maps.preview(inputs["image"][0])
-    drawn = heat_maps.overlay(picture, outputs["heat_map"][0], outputs["probabilities"][0])
-    return {"picture": _data_url(picture), "heat_map": _data_url(drawn)}
-
-
-def _data_url(picture: Image.Image) -> str:
-    buffer = io.BytesIO()
-    picture.save(buffer, "JPEG", quality=85)
-    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    picture, drawn = heat_maps.draw(inputs, outputs)
+    return {"picture": jpeg_data_url(picture), "heat_map": jpeg_data_url(drawn)}
