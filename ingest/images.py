@@ -38,9 +38,19 @@ def plan_images(
     """The data set, and the folder that its paths start from."""
     catalogue = find_images(data, cache, options.patient_pattern)
     check_pixels(catalogue, cache, data)
+    return split_catalogue(catalogue, options, splitting, data, earlier), catalogue.root
+
+
+def split_catalogue(
+    catalogue: Catalogue,
+    options: ImageOptions,
+    splitting: SplitOptions,
+    source: str,
+    earlier: Mapping[str, int] | None,
+) -> Dataset:
     dataset = catalogue_dataset(catalogue, options, splitting)
-    assign_folds(dataset, splitting, data, earlier)
-    return dataset, catalogue.root
+    assign_folds(dataset, splitting, source, earlier)
+    return dataset
 
 
 def catalogue_dataset(

@@ -1,6 +1,8 @@
 """The `histovote` command: call a job, print its result, and choose the exit status."""
 
+import atexit
 import errno
+import gc
 import json
 import logging
 import os
@@ -56,6 +58,8 @@ def _dispatch(arguments: Sequence[str] | None) -> int:
         parser.error("name a command")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("NO_GCE_CHECK", "true")
+    # Python's last search for garbage takes over a second once TensorFlow is loaded.
+    atexit.register(gc.freeze)
     # What the libraries say about their own future is of no use to whoever runs a command.
     logging.getLogger("tensorflow").setLevel(logging.ERROR)
     with warnings.catch_warnings():

@@ -76,13 +76,12 @@ def run_images(data: str, out: str, settings: ImageSettings) -> Results:
     cache, earlier = f"{out}/cache", earlier_sides(out, splitting)
     # The quickest checks come first: names, then weights, then pixels.
     catalogue = find_images(data, cache, options.patient_pattern)
-    images.assign_folds(
-        images.catalogue_dataset(catalogue, options, splitting), splitting, data, earlier
-    )
+    images.split_catalogue(catalogue, options, splitting, data, earlier)
     available = available_weights(settings)
     for name, reason in available.missing.items():
         progress.note(f"Going on without {name}: {reason}")
-    dataset, _ = images.plan_images(data, options, splitting, cache, earlier)
+    images.check_pixels(catalogue, cache, data)
+    dataset = images.split_catalogue(catalogue, options, splitting, data, earlier)
     _describe(dataset, "images")
     return launch(settings, dataset, data, out, available.digests, available.missing)
 

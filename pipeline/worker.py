@@ -5,6 +5,7 @@ as lines of JSON to standard output. All that the libraries print goes to standa
 """
 
 import errno
+import gc
 import itertools
 import json
 import logging
@@ -18,6 +19,7 @@ from typing import Any
 
 from histovote import progress, storage
 from histovote.errors import InputError
+from histovote.imports import quick_imports
 from histovote.pipeline import runtime
 
 PIPELINE_ROOT = "artifacts"
@@ -46,11 +48,14 @@ def main() -> None:
 
 def run_pipeline(job: Mapping[str, Any], send: Send) -> None:
     runtime.tune_process()
-    from tfx.orchestration.beam.beam_dag_runner import BeamDagRunner
-    from tfx.orchestration.local.local_dag_runner import LocalDagRunner
+    with quick_imports():
+        from tfx.orchestration.beam.beam_dag_runner import BeamDagRunner
+        from tfx.orchestration.local.local_dag_runner import LocalDagRunner
 
-    from histovote.pipeline import dags
-    from histovote.pipeline.settings import ImageSettings, TableSettings
+        from histovote.pipeline import dags
+        from histovote.pipeline.settings import ImageSettings, TableSettings
+
+        gc.freeze()
 
     settings = (ImageSettings if job["kind"] == "images" else TableSettings)(**job["settings"])
     runtime.tune_beam(job["kind"] == "images")

@@ -23,7 +23,7 @@ class Model:
         self.version, folder = version, storage.absolute(version_folder(out, version))
         self.info = ModelInfo.load(folder)
         # A session loads the graph in C++. tf.saved_model.load rebuilds it in Python, op by op.
-        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=_quick_to_start())
         try:
             with self._session.graph.as_default(), _plainly_named(folder) as link:
                 loaded = tf.compat.v1.saved_model.load(self._session, ["serve"], link)
@@ -59,6 +59,14 @@ class Model:
             {key: values[start:end] for key, values in outputs.items()}
             for start, end in zip(starts, ends, strict=True)
         ]
+
+
+def _quick_to_start() -> Any:
+    """Folding constants and a second pass delay the first answer by seconds, for no gain."""
+    config = tf.compat.v1.ConfigProto()
+    rewriting = config.graph_options.rewrite_options
+    rewriting.constant_folding, rewriting.meta_optimizer_iterations = rewriting.OFF, rewriting.ONE
+    return config
 
 
 @contextmanager

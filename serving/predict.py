@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from histovote import storage
 from histovote.errors import InputError, some_of
+from histovote.imports import quick_imports
 from histovote.ingest import pictures
 from histovote.ingest.catalogue import images_to_predict
 from histovote.ingest.dataset import Record, Skipped
@@ -62,7 +63,8 @@ def predict(
 
     def load() -> "Model":
         # Only now, so that bad input is refused before TensorFlow starts.
-        from histovote.serving.model import Model
+        with quick_imports("keras.src.optimizers"):
+            from histovote.serving.model import Model
 
         return Model(folder, version)
 

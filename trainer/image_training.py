@@ -93,7 +93,10 @@ def _measured_work(training: MemberTraining) -> dict[str, float]:
 
 
 def _read(files: Sequence[str], features: dict[str, Any]) -> tf.data.Dataset:
-    records = tf.data.TFRecordDataset(files, "GZIP")
+    options = tf.data.Options()
+    # The end of a long pass would otherwise wait for the tuner's thread, asleep for up to a minute.
+    options.autotune.enabled = False
+    records = tf.data.TFRecordDataset(files, "GZIP").with_options(options)
     return records.map(lambda record: tf.io.parse_single_example(record, features))
 
 

@@ -4,11 +4,14 @@ import shutil
 import signal
 import subprocess
 import time
+from collections import Counter
 
 import psutil
 import pytest
+from PIL import Image
 
 from histovote import storage
+from histovote.ingest.pictures import pixel_digest
 from histovote.serving import versions
 from tests.support import HISTOVOTE, Run, draw_images, histovote, read_csv, write_csv
 
@@ -57,6 +60,19 @@ def served_files(run):
         name: storage.read_bytes(run.out / "serving/1" / name)
         for name in storage.files_under(run.out / "serving/1")
     }
+
+
+def cached_features(run):
+    """The backbone and the pixels' digest behind each row of the cache."""
+    return Counter(
+        (shard.parents[1].name, digest)
+        for shard in (run.out / "cache/features").rglob("*.npz")
+        for digest in storage.read_arrays(shard)["digests"].tolist()
+    )
+
+
+def ran_again(run):
+    return set(run.results["seconds"]) - set(run.results["reused"])
 
 
 def outcome(run):
@@ -117,13 +133,37 @@ def test_only_what_depends_on_a_change_runs_again(image_run, tmp_path):
 
     run.config.write_text(run.config.read_text() + "gate: {max_drop: 0.04}\n")
     histovote(*run.image_arguments)
-    assert set(run.results["seconds"]) - set(run.results["reused"]) == {
-        "Baseline",
-        "Evaluator",
-        "Pusher",
-        "Report",
-    }
+    assert ran_again(run) == {"Baseline", "Evaluator", "Pusher", "Report"}
     assert (run.results["version"], len(executions(run))) == (1, len(executions(image_run)))
+
+    histovote(*run.image_arguments, "--backbones", "RES50,MOBN,DINO")
+    assert ran_again(run) == {
+        "Trainer-DINO", "Ensembler", "Ranker", "Exporter", "Baseline", "Evaluator", "Pusher",
+        "Report",
+    }  # fmt: skip
+
+
+def test_a_changed_image_alone_passes_through_the_backbones_again(image_run, tmp_path):
+    run = copy_of(image_run, tmp_path)
+    training = [row["path"] for row in run.splits if row["split"] != "test"]
+    changed, relabelled = run.data / training[0], training[-1]
+    Image.open(changed).rotate(180).save(changed)
+    rows = read_csv((run.data / "manifest.csv").read_text())
+    [row] = [row for row in rows if row["path"] == relabelled]
+    [row["label"]] = {one["label"] for one in rows} - {row["label"]}
+    write_csv(run.data / "manifest.csv", rows)
+    run.config.write_text(run.config.read_text() + "gate: {max_drop: 1}\n")
+    shards = set((run.out / "cache/features").rglob("*.npz"))
+
+    histovote(*run.image_arguments)
+    added = cached_features(run) - cached_features(image_run)
+    assert [digest for _, digest in added.elements()] == [pixel_digest(changed.read_bytes())] * 2
+    assert shards < set((run.out / "cache/features").rglob("*.npz"))
+    assert run.splits == [
+        one | {"label": row["label"]} if one["path"] == relabelled else one
+        for one in image_run.splits
+    ]
+    assert run.results["groups"] != image_run.results["groups"]
 
 
 def test_added_patients_move_nobody_and_a_worse_model_is_refused(image_run, tmp_path):
@@ -151,17 +191,8 @@ def test_added_patients_move_nobody_and_a_worse_model_is_refused(image_run, tmp_
         [1],
         served_files(image_run),
     )
-    known = {
-        key
-        for shard in shards
-        for key in zip(
-            *(storage.read_arrays(shard)[name] for name in ("digests", "views")), strict=True
-        )
-    }
-    for shard in set((run.out / "cache/features").rglob("*.npz")) - shards:
-        assert known.isdisjoint(
-            zip(*(storage.read_arrays(shard)[name] for name in ("digests", "views")), strict=True)
-        )
+    assert shards < set((run.out / "cache/features").rglob("*.npz"))
+    assert set(cached_features(run).values()) == {1}
 
 
 @pytest.fixture
