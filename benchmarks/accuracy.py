@@ -33,28 +33,21 @@ FIGURES = {
     "auc": "AUC",
     "patient_accuracy": "Per patient",
 }
-_PAPER_HEAD = {
-    "hidden_units": 256,
-    "dropout": 0.5,
-    "l2": 1e-4,
-    "learning_rate": 1e-4,
-    "decay": 0.999,
-}
+_FROZEN = ["RES50", "MOBN", "INV3", "DINO"]
+# Settings, and under `members` which of their members compete.
 RECIPES = {
     "paper": {"recipe": "paper", "backbones": "VGG16,RES50,MOBN,INV3,INRESV2"},
     "default": {},
-    "one model per magnification": {"pooled": False},
-    "last block, 224 or 299 pixels": {"features": "last"},
     "without DINO": {"backbones": "RES50,MOBN,INV3"},
-    "L2 of 1": {"head": {"l2": 1}},
-    "hidden layer": {"head": _PAPER_HEAD},
-    "orders by diversity too": {"member_orders": "accuracy,diversity,both"},
+    "orders by diversity too": {"member_orders": "accuracy,diversity"},
+    "orders by both too": {"member_orders": "accuracy,both"},
     "hard votes too": {"combiners": "soft,hard"},
     "fitted weights": {"combiners": "weights"},
     "stacking": {"combiners": "stack"},
     "SVM-L heads": {"heads": "SVM-L"},
     "SVM-RBF heads": {"heads": "SVM-RBF"},
-    "MOBN fine-tuned and RES50": {"heads": "finetune", "backbones": "MOBN,RES50"},
+    "fine-tuned MOBN too": {"heads": "dense,finetune", "members": [*_FROZEN, "MOBN-FINETUNE"]},
+    "L2 of 1": {"head": {"l2": 1}},
 }
 
 runtime.tune_process()
@@ -72,10 +65,11 @@ class Bench:
         )
         self._trainings, self._features, self._fits = {}, {}, {}
 
-    def score(self, settings: ImageSettings, seed: int) -> dict[str, float]:
+    def score(self, settings: ImageSettings, members: list[str], seed: int) -> dict[str, float]:
         records, units = self.dataset.records, self.dataset.units()
         outer = np.array(split(records, units, SplitOptions("patient", OUTER_FOLDS, 0, seed)))
         configs = image_trainer_configs(settings, available_weights(settings).digests, self.cache)
+        configs = [one for one in configs if not members or one["member"]["name"] in members]
         probabilities, calls = (
             np.empty((len(records), len(self.dataset.classes))),
             np.empty(len(records), int),
@@ -279,17 +273,15 @@ def main() -> None:
     arguments = parser.parse_args()
     bench, scores = Bench(arguments.data.resolve(), arguments.work.resolve()), {}
     for name in RECIPES if arguments.recipes == ["all"] else arguments.recipes:
-        settings = load_settings(
-            ImageSettings, None if name in RECIPES else name, RECIPES.get(name, {})
-        )
+        recipe = dict(RECIPES.get(name, {}))
+        members = recipe.pop("members", [])
+        settings = load_settings(ImageSettings, None if name in RECIPES else name, recipe)
         scores[name] = []
         for seed in range(arguments.seeds):
-            file = (
-                arguments.work
-                / f"scores/{fingerprint(settings.model_dump(), bench.dataset.to_json(), seed)}.json"
-            )
+            key = fingerprint(settings.model_dump(), members, bench.dataset.to_json(), seed)
+            file = arguments.work / f"scores/{key}.json"
             if not file.exists():
-                storage.write_json(file, bench.score(settings, seed))
+                storage.write_json(file, bench.score(settings, members, seed))
             scores[name].append(storage.read_json(file))
             print(name, seed, json.dumps(scores[name][-1]), file=sys.stderr)
     print_scores(scores)

@@ -17,6 +17,7 @@ from pathlib import Path
 import cv2
 import keras
 import numpy as np
+import tensorflow as tf
 
 from histovote.trainer.backbones import BACKBONES
 from histovote.trainer.balancing import balanced_views, view_of
@@ -53,7 +54,9 @@ def backbone_model(name):
     )
 
 
-def head_model(width, steps_per_epoch):
+def fit_head(features, labels, epochs):
+    """The head, and how long each epoch after the first took."""
+    width, steps_per_epoch = features.shape[1], -(-len(features) // 32)
     penalty = keras.regularizers.L2(1e-4)
     model = keras.Sequential(
         [
@@ -64,8 +67,25 @@ def head_model(width, steps_per_epoch):
         ]
     )
     rate = keras.optimizers.schedules.ExponentialDecay(1e-4, steps_per_epoch, 0.999, staircase=True)
-    model.compile(keras.optimizers.Adam(rate), "sparse_categorical_crossentropy")
-    return model
+    # XLA, whole epochs per call and an endless data set make `fit` about three times as fast.
+    model.compile(
+        keras.optimizers.Adam(rate),
+        "sparse_categorical_crossentropy",
+        jit_compile=True,
+        steps_per_execution=steps_per_epoch,
+    )
+    rows, ends = tf.data.Dataset.from_tensor_slices((features, labels)), []
+    model.fit(
+        rows.shuffle(len(features)).repeat().batch(32, drop_remainder=True),
+        epochs=epochs,
+        steps_per_epoch=steps_per_epoch,
+        shuffle=False,
+        verbose=0,
+        callbacks=[
+            keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
+        ],
+    )
+    return model, np.diff(ends)
 
 
 def extract(model, pixels, views):
@@ -80,14 +100,6 @@ def extract(model, pixels, views):
             for batch in batches
         ]
     )
-
-
-class EpochClock(keras.callbacks.Callback):
-    def __init__(self):
-        self.ends = []
-
-    def on_epoch_end(self, epoch, logs=None):
-        self.ends.append(time.perf_counter())
 
 
 def main():
@@ -142,25 +154,16 @@ def main():
         features = np.random.default_rng(0).random((len(views), features.shape[1]), np.float32)
         row_of = {view: index for index, view in enumerate(views)}
         for training, scored in fits:
-            clock = EpochClock()
+            timed_epochs = arguments.epochs or epochs
             with timed("heads"):
-                head = head_model(features.shape[1], -(-len(training) // 32))
-                inputs, targets = (
+                head, seconds = fit_head(
                     features[[row_of[view] for view in training]],
                     labels[[image for image, _ in training]],
-                )
-                head.fit(
-                    inputs,
-                    targets,
-                    batch_size=32,
-                    epochs=arguments.epochs or epochs,
-                    verbose=0,
-                    callbacks=[clock],
+                    timed_epochs,
                 )
                 if scored:
                     head(features[[row_of[view] for view in scored]])
-            if len(clock.ends) < epochs:
-                SECONDS["heads"] += np.median(np.diff(clock.ends)) * (epochs - len(clock.ends))
+            SECONDS["heads"] += np.median(seconds) * (epochs - timed_epochs)
     print(json.dumps(SECONDS))
 
 

@@ -9,7 +9,7 @@ import time
 
 import numpy as np
 
-IMAGES, ROWS, EPOCHS = 64, 640, 20
+IMAGES, ROWS, EPOCHS = 64, 640, 40
 TIMM = {
     "VGG16": "vgg16",
     "RES50": "resnet50",
@@ -85,7 +85,7 @@ def with_histovote(names):
 
 
 def with_keras(names):
-    from baseline import backbone_model, head_model
+    from baseline import backbone_model, fit_head
 
     for name in names:
         model, own = backbone_model(name), batches(name, 16)
@@ -98,14 +98,8 @@ def with_keras(names):
                 IMAGES // 2,
             ),
         )
-    head = head_model(2048, ROWS // 32)
-    yield (
-        "head",
-        milliseconds(
-            lambda n: head.fit(FEATURES, LABELS, batch_size=32, epochs=n * EPOCHS, verbose=0),
-            EPOCHS * ROWS / 32,
-        ),
-    )
+    _, seconds = fit_head(FEATURES, LABELS, 3 * EPOCHS)
+    yield "head", 1000 * seconds.mean() / (ROWS / 32)
 
 
 def with_timm(names):

@@ -128,7 +128,7 @@ def main() -> None:
             ]
             print_markdown(["Command", "Measured"], inspections)
             ratios["whole_run_full_size"] = whole_run(
-                data, work / "full", backbones, ["--images=128", "--epochs=4"]
+                data, work / "full", backbones, ["--images=256", "--epochs=4"]
             )
     ratios = {name: round(ratio, 2) for name, ratio in ratios.items()}
     if arguments.json:

@@ -1,0 +1,16 @@
+import subprocess
+import sys
+
+PROGRAM = """
+import gc, sys
+from histovote.imports import quick_imports
+
+with quick_imports("keras.src.optimizers"):
+    import tensorflow as tf
+print("keras" in sys.modules, gc.isenabled(), tf.keras.optimizers.Adam().name)
+"""
+
+
+def test_tensorflow_starts_without_keras_which_still_works_later():
+    printed = subprocess.check_output([sys.executable, "-c", PROGRAM], text=True)
+    assert printed == "False True adam\n"
