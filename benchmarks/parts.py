@@ -106,19 +106,17 @@ def with_timm(names):
     import timm
     import torch
 
+    # Where the processor lacks bf16, emulating it would handicap the peer.
+    dtype = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
     for name in names:
-        model = (
-            timm.create_model(TIMM[name])
-            .eval()
-            .to(torch.bfloat16, memory_format=torch.channels_last)
-        )
+        model = timm.create_model(TIMM[name]).eval().to(dtype, memory_format=torch.channels_last)
         own = [torch.from_numpy(batch).permute(0, 3, 1, 2) for batch in batches(name, 8)]
         with torch.inference_mode():
             yield (
                 name,
                 milliseconds(
                     lambda n, model=model, own=own: [
-                        model.forward_features(batch.bfloat16() / 255).mean((2, 3))
+                        model.forward_features(batch.to(dtype) / 255).mean((2, 3))
                         for batch in own * n
                     ],
                     IMAGES // 2,
