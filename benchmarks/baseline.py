@@ -136,7 +136,7 @@ def main():
     with timed("preprocessing", factor), ThreadPoolExecutor() as threads:
         pixels = list(threads.map(prepare, files))
     pixels = [pixels[index % len(pixels)] for index in range(len(rows))]
-    epochs = results["settings"]["epochs"]
+    epochs, uncached = results["settings"]["epochs"], 0.0
     for name in results["members"]:
         # Held-out images pass only through the backbones that were selected for them.
         held_out = [
@@ -148,8 +148,11 @@ def main():
         with timed("backbones"):
             model = backbone_model(name)
             extract(model, pixels, part[:16])
+        before = SECONDS["backbones"]
         with timed("backbones", factor):
             features = extract(model, pixels, part)
+        passes = epochs * sum(len(training) for training, _ in fits)
+        uncached += (SECONDS["backbones"] - before) / len(views + held_out) * passes
         # Random weights give features so small that arithmetic on them would be unusually slow.
         features = np.random.default_rng(0).random((len(views), features.shape[1]), np.float32)
         row_of = {view: index for index, view in enumerate(views)}
@@ -164,7 +167,8 @@ def main():
                 if scored:
                     head(features[[row_of[view] for view in scored]])
             SECONDS["heads"] += np.median(seconds) * (epochs - timed_epochs)
-    print(json.dumps(SECONDS))
+    # Taken literally, the published recipe runs the backbone in every epoch of every fold.
+    print(json.dumps({**SECONDS, "literal": SECONDS.total() + uncached}))
 
 
 def _selected(results, magnification):

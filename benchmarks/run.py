@@ -64,7 +64,7 @@ def whole_run(data: Path, out: Path, backbones: list[str], baseline_slice: list[
     results = json.loads((out / "results.json").read_text())
     again = run_paper_recipe(data, out, backbones)
     theirs = last_json(sys.executable, HERE / "baseline.py", data, out, *baseline_slice)
-    images = results["data"]["images"]
+    images, literal = results["data"]["images"], theirs.pop("literal")
     rows = [
         ("histovote", f"{ours.seconds:.0f} s, {ours.peak_gb:.1f} GB"),
         (
@@ -80,6 +80,7 @@ def whole_run(data: Path, out: Path, backbones: list[str], baseline_slice: list[
             f"{sum(theirs.values()):.0f} s: "
             + ", ".join(f"{name} {seconds:.0f}" for name, seconds in theirs.items()),
         ),
+        ("baseline without stored features", f"{literal / 3600:.0f} hours"),
         (
             "ExampleGen to Transform",
             (
@@ -115,7 +116,8 @@ def main() -> None:
                 SAMPLE, work / "sample", backbones, ["--images=128", "--epochs=6"]
             )
         if "interfaces" in stages:
-            run_timed(HISTOVOTE, "run", SAMPLE, "--out", work / "default")
+            done = run_timed(HISTOVOTE, "run", SAMPLE, "--out", work / "default")
+            print(f"The default recipe takes {done.seconds:.0f} s on the sample.\n")
             other_interfaces(work / "default")
         if "full" in stages:
             data = full_size(arguments.keep.resolve())

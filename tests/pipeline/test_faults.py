@@ -171,7 +171,7 @@ def test_added_patients_move_nobody_and_a_worse_model_is_refused(image_run, tmp_
 
     run = copy_of(image_run, tmp_path)
     rows = read_csv((run.data / "manifest.csv").read_text())
-    draw_data_set(run.data / "more", 1, 1, ("40X",), (150, 112))
+    draw_data_set(run.data / "more", 2, 1, ("40X",), (150, 112))
     rows += [
         row | {"path": f"more/{row['path']}", "patient": f"a {row['patient']}"}
         for row in read_csv((run.data / "more/manifest.csv").read_text())
