@@ -38,6 +38,9 @@ _FROZEN = ["RES50", "MOBN", "INV3", "DINO"]
 RECIPES = {
     "paper": {"recipe": "paper", "backbones": "VGG16,RES50,MOBN,INV3,INRESV2"},
     "default": {},
+    "last block": {"features": "last"},
+    "one ensemble per magnification": {"pooled": False},
+    "no temperature": {"calibrate": False},
     "without DINO": {"backbones": "RES50,MOBN,INV3"},
     "orders by diversity too": {"member_orders": "accuracy,diversity"},
     "orders by both too": {"member_orders": "accuracy,both"},
