@@ -1,5 +1,6 @@
 """An SVM as plain arrays, which NumPy and TensorFlow can both apply."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -7,9 +8,15 @@ from itertools import combinations
 import numpy as np
 import sklearn
 from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
 Integers = NDArray[np.integer]
+
+# With a large C, libsvm's rounding can keep it from ever reaching its tolerance.
+_MOST_STEPS_PER_ROW = 1_000
+# A fit that is cut short is scored on other rows like any other, so there is nothing to act on.
+warnings.filterwarnings("ignore", "Solver terminated early", ConvergenceWarning)
 
 
 @dataclass
@@ -38,8 +45,10 @@ def fit_svc(
     penalty: float = 1,
     weights: Sequence[float] | None = None,
 ) -> SVC:
+    most_steps = _MOST_STEPS_PER_ROW * len(labels)
+    machine = SVC(C=penalty, kernel="precomputed", tol=tolerance, max_iter=most_steps)
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-        return SVC(C=penalty, kernel="precomputed", tol=tolerance).fit(similarity, labels, weights)
+        return machine.fit(similarity, labels, weights)
 
 
 def as_machine(fitted: SVC, training: NDArray[np.float64]) -> Machine:

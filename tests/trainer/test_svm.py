@@ -110,3 +110,13 @@ def test_tuning_finds_a_width_that_the_published_kernel_lacks(tuner):
     )
     assert np.mean(plain.probabilities.argmax(axis=1) == rows.labels) < 0.65
     assert np.mean(tuned.probabilities.argmax(axis=1) == rows.labels) > 0.85
+
+
+@pytest.mark.filterwarnings("ignore:Solver terminated early")
+def test_a_fit_that_cannot_converge_ends_and_an_ordinary_one_is_not_cut_short():
+    random = np.random.default_rng(0)
+    labels = np.arange(120) % 2
+    rows = random.uniform(size=(120, 8)) + 0.2 * labels[:, None]
+    similarity = kernel_matrix("SVM-L", rows, rows)
+    assert fit_svc(similarity, labels).fit_status_ == 0
+    assert fit_svc(100 * similarity, labels, penalty=1_000).n_iter_.tolist() == [120_000]
