@@ -46,9 +46,9 @@ def fit_svc(
     weights: Sequence[float] | None = None,
 ) -> SVC:
     most_steps = _MOST_STEPS_PER_ROW * len(labels)
-    machine = SVC(C=penalty, kernel="precomputed", tol=tolerance, max_iter=most_steps)
+    svc = SVC(C=penalty, kernel="precomputed", tol=tolerance, max_iter=most_steps)
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-        return machine.fit(similarity, labels, weights)
+        return svc.fit(similarity, labels, weights)
 
 
 def as_machine(fitted: SVC, training: NDArray[np.float64]) -> Machine:
